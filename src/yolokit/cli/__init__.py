@@ -1,0 +1,1 @@
+"""The `yolokit` command: a file per subcommand."""

@@ -1,0 +1,74 @@
+"""Reading within a limit, writing all or nothing, and names that are safe on disk."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from yolokit.core.errors import YolokitError
+
+_UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')
+_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_MAX_NAME_BYTES = 120
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Report the system's failure to read `path` as bad input."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"cannot be read ({error.strerror or error})"
+        raise YolokitError(cause, "Check the path and its permissions", file=path) from error
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """Return a file's content; one larger than `max_bytes` is refused unread."""
+    with reading(path), path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        # Pipes and devices report no size, so their limit is found by reading.
+        data = b"" if size > max_bytes else file.read(size or max_bytes + 1)
+    if max(size, len(data)) > max_bytes:
+        cause = f"is larger than the {max_bytes / 2**20:g} MiB limit for this kind of file"
+        raise YolokitError(cause, "Check that it is the right file", file=path)
+    return data
+
+
+@contextmanager
+def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` if the block succeeds, and vanishes if not.
+
+    The temporary path keeps the suffix, for libraries that choose a format by it. `durable`
+    waits for the disk before the swap, so that the file also survives a power cut.
+    """
+    temporary = path.with_name(f".{secrets.token_hex(6)}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            if durable:
+                with temporary.open("rb+") as file:
+                    os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        cause = f"cannot be written ({error.strerror or error})"
+        remedy = "Check the free space and the folder's permissions"
+        raise YolokitError(cause, remedy, file=path) from error
+
+
+def write_atomically(path: Path, content: bytes | str, *, durable: bool = False) -> None:
+    """Write a whole file or leave the old one. Text is written as UTF-8."""
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    with atomic_path(path, durable=durable) as temporary:
+        temporary.write_bytes(data)
+
+
+def safe_name(text: str) -> str:
+    """Return `text` as one path component that is valid on Linux, macOS and Windows."""
+    name = _UNSAFE_IN_NAMES.sub("_", text).encode(errors="replace")[:_MAX_NAME_BYTES]
+    cleaned = name.decode(errors="ignore").replace("?", "_").strip(". ")
+    return f"_{cleaned}" if not cleaned or _WINDOWS_DEVICES.match(cleaned) else cleaned

@@ -1,0 +1,1 @@
+"""The graph as a torch module, and the engine that runs it."""
