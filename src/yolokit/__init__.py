@@ -1,0 +1,48 @@
+"""YOLOv3 and its Darknet family: check a dataset, train, evaluate, detect, explain, export."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from yolokit.core.telemetry import turn_off_telemetry
+
+turn_off_telemetry()
+
+# Each public name and its module, which is imported on first use: `import yolokit` stays instant.
+_PUBLIC = {
+    "load": "api.loading",
+    "info": "api.inspection",
+    "bench": "api.inspection",
+    "detect": "api.detection",
+    "Detector": "infer.detector",
+    "Detections": "infer.detections",
+    "YolokitError": "core.errors",
+    "Head": "core.heads",
+    "decode": "core.scoring",
+    "letterbox": "core.letterbox",
+    "nms": "core.nms",
+}
+__all__ = list(_PUBLIC)
+
+if TYPE_CHECKING:
+    from yolokit.api.detection import detect as detect
+    from yolokit.api.inspection import bench as bench
+    from yolokit.api.inspection import info as info
+    from yolokit.api.loading import load as load
+    from yolokit.core.errors import YolokitError as YolokitError
+    from yolokit.core.heads import Head as Head
+    from yolokit.core.letterbox import letterbox as letterbox
+    from yolokit.core.nms import nms as nms
+    from yolokit.core.scoring import decode as decode
+    from yolokit.infer.detections import Detections as Detections
+    from yolokit.infer.detector import Detector as Detector
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'yolokit' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"yolokit.{_PUBLIC[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_PUBLIC})

@@ -24,6 +24,19 @@ def reading(path: Path) -> Iterator[None]:
         raise YolokitError(cause, "Check the path and its permissions", file=path) from error
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report the system's failure to write `path` as an error that users can act on."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # it is standard output that closed, whatever file was open at the time
+    except OSError as error:
+        cause = f"cannot be written ({error.strerror or error})"
+        remedy = "Check the free space and the folder's permissions"
+        raise YolokitError(cause, remedy, file=path) from error
+
+
 def read_bytes(path: Path, max_bytes: int) -> bytes:
     """Return a file's content; one larger than `max_bytes` is refused unread."""
     with reading(path), path.open("rb") as file:
@@ -44,7 +57,7 @@ def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
     waits for the disk before the swap, so that the file also survives a power cut.
     """
     temporary = path.with_name(f".{secrets.token_hex(6)}.partial{path.suffix}")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
@@ -54,13 +67,11 @@ def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
-    except OSError as error:
-        cause = f"cannot be written ({error.strerror or error})"
-        remedy = "Check the free space and the folder's permissions"
-        raise YolokitError(cause, remedy, file=path) from error
 
 
-def write_atomically(path: Path, content: bytes | str, *, durable: bool = False) -> None:
+def write_atomically(
+    path: Path, content: bytes | memoryview | str, *, durable: bool = False
+) -> None:
     """Write a whole file or leave the old one. Text is written as UTF-8."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     with atomic_path(path, durable=durable) as temporary:

@@ -1,0 +1,1 @@
+"""Side-by-side speed measurements; docs/performance.md says how to run them."""

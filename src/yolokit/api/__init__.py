@@ -1,0 +1,1 @@
+"""The functions that `import yolokit` offers, which put the lower layers together."""

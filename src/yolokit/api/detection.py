@@ -1,0 +1,154 @@
+"""`yolokit.detect`: a model run over files and streams, with its results written to a folder."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import xxhash
+
+from yolokit.api.loading import as_detector
+from yolokit.api.options import take_fields
+from yolokit.core.errors import YolokitError, require
+from yolokit.core.interrupts import until_interrupted
+from yolokit.core.progress import progress_bar
+from yolokit.infer.detections import Detections
+from yolokit.infer.detector import Detector
+from yolokit.infer.engines.compile_cache import model_digest
+from yolokit.infer.streaming import run_frames, workers_for
+from yolokit.media.frames import Frame
+from yolokit.media.live import LiveSource
+from yolokit.media.sources import Input, Source, group_runs, list_inputs
+from yolokit.media.video import VideoFile
+from yolokit.outputs.folder import OutputFolder, stamp
+from yolokit.outputs.journal import Journal
+from yolokit.outputs.settings import Outputs
+from yolokit.outputs.writer import ResultWriter, owner_of
+
+log = logging.getLogger(__name__)
+
+Record: TypeAlias = dict[str, Any]
+
+
+@dataclass
+class Summary:
+    """What a run found, and what it could not read."""
+
+    images: int = 0  # video frames included
+    counts: Counter[str] = field(default_factory=Counter)
+    failures: list[YolokitError] = field(default_factory=list)
+
+    def count(self, record: Record) -> None:
+        self.images += 1
+        self.counts.update(found["label"] for found in record["detections"])
+
+    def fail(self, error: YolokitError) -> None:
+        log.error("%s", error)
+        self.failures.append(error.with_traceback(None))
+
+
+def detect(
+    model: str | PathLike[str] | Detector,
+    source: Source,
+    *,
+    on_record: Callable[[Record], None] = lambda record: None,
+    **options: Any,
+) -> Summary:
+    """Do what `yolokit detect` does. An unreadable input is reported, and the rest are done.
+
+    Args:
+        model: as for `load`, or a loaded detector.
+        source: files, folders, globs, list files, camera numbers or stream addresses.
+        on_record: called in order with each image's `Detections.to_dict()`.
+        options: `out`, `labels`, `crops` and `draw` (see `Outputs`), and those of `load`.
+    """
+    outputs = take_fields(Outputs, options)
+    inputs = list(list_inputs(source))
+    require(all(item.source for item in inputs), "detect takes files", "Call a detector on arrays")
+    detector, summary = as_detector(model, options), Summary()
+    if outputs.out is None:
+        records = (found.to_dict() for found in _results(detector, inputs, None, summary))
+    else:
+        records = _written_records(detector, inputs, outputs, summary)
+    with closing(records), progress_bar("Detecting", _frame_count(inputs)) as advance:
+        for record in records:
+            summary.count(record)
+            on_record(record)
+            advance(1)
+    return summary
+
+
+def _written_records(
+    detector: Detector, inputs: list[Input], outputs: Outputs, summary: Summary
+) -> Generator[Record, None, None]:
+    """The records of an interrupted run into the same folder, and then the remaining ones."""
+    folder = OutputFolder(Path(outputs.out or ""))
+    inputs = _without_own_results(inputs, folder)
+    sources = [str(item.source) for item in inputs]
+    writer = ResultWriter(folder, outputs, sources, workers_for(detector))
+    writer.write_names(detector.names)
+    with closing(Journal(folder, _run_id(detector, sources, outputs))) as journal:
+        done: Counter[str | None] = Counter()
+        for record in journal.earlier_records():
+            done[record["source"]] += not record["frame"]
+            yield record
+        if done:
+            log.info("Continuing an interrupted run: %d inputs were done.", done.total())
+        for found in _results(detector, _less(inputs, done), writer, summary):
+            record = found.to_dict()
+            journal.append(record)
+            yield record
+        journal.finish()
+
+
+def _results(
+    detector: Detector, inputs: Iterable[Input], writer: ResultWriter | None, summary: Summary
+) -> Iterator[Detections]:
+    for frames in group_runs(inputs):
+        results = run_frames(detector, frames, summary.fail, keep_pixels=writer is not None)
+        if isinstance(frames, LiveSource):
+            results = until_interrupted(results)
+        if writer is None:
+            yield from results
+        elif isinstance(frames, LiveSource):
+            yield from writer.video(results, frames.source, None, live=True)
+        elif isinstance(frames, VideoFile):
+            yield from writer.video(results, frames.source, frames.measure()[1], live=False)
+        else:
+            yield from writer.stills(results)
+
+
+def _without_own_results(inputs: list[Input], folder: OutputFolder) -> list[Input]:
+    """Where the output folder lies in a source, earlier results are no new inputs."""
+    owners = [owner_of(str(item.source)) for item in inputs]
+    results = {owner_of(str(path)) for owner in owners for path in folder.made_from(owner)}
+    return [item for item, owner in zip(inputs, owners, strict=True) if owner not in results]
+
+
+def _less(inputs: list[Input], done: Counter[str | None]) -> Iterator[Input]:
+    for item in inputs:
+        done[item.source] -= 1
+        if done[item.source] < 0:
+            yield item
+
+
+def _run_id(detector: Detector, sources: list[str], outputs: Outputs) -> str:
+    """A hash of all that decides a run's files."""
+    model = detector.model
+    network = model_digest(model), model.names, model.preprocessing, detector.engine.description
+    files = [(source, stamp(source)) for source in sources]
+    everything = network, detector.settings, replace(outputs, out=""), files
+    return xxhash.xxh3_64_hexdigest(repr(everything).encode())
+
+
+def _frame_count(inputs: list[Input]) -> int | None:
+    """For the progress bar; None if a source does not tell."""
+    counts = [
+        item.measure()[0] if isinstance(item, VideoFile) else isinstance(item, Frame)
+        for item in inputs
+    ]
+    return sum(count or 0 for count in counts) if all(counts) else None

@@ -1,0 +1,62 @@
+"""Compiled models kept between runs. The cache only ever saves time: its faults are misses."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from yolokit.core.cache import cache_folder
+from yolokit.core.errors import YolokitError
+from yolokit.core.files import write_atomically
+from yolokit.core.model import Model
+
+MAX_CACHE_BYTES = 2 * 2**30
+_SOURCES = ("formats/onnx_emitter.py", "core/model.py")  # a change in these changes the result
+
+
+def model_digest(model: Model) -> str:
+    """A hash of the network, its weights and its size: by content, so never out of date."""
+    digest = xxhash.xxh3_128(repr((model.graph, model.size)).encode())
+    for name in sorted(model.weights):
+        digest.update(np.ascontiguousarray(model.weights[name]).data)
+    return digest.hexdigest()
+
+
+def cache_key(model: Model, *compiler_settings: object) -> str:
+    """The name under which a model, compiled in this way, is kept."""
+    digest = xxhash.xxh3_128(repr((model_digest(model), compiler_settings)).encode())
+    for source in _SOURCES:
+        digest.update((Path(__file__).parents[2] / source).read_bytes())
+    return digest.hexdigest()
+
+
+def read_cached(key: str) -> np.ndarray | None:
+    """The bytes stored under `key`, if they are still exactly as they were stored."""
+    with contextlib.suppress(OSError):
+        for path in cache_folder("compiled").glob(f"{key}.*"):
+            content = np.fromfile(path, np.uint8)
+            if path.suffix == _checksum_suffix(content.data):
+                with contextlib.suppress(OSError):
+                    os.utime(path)  # the least recently used go first
+                return content
+            path.unlink()
+    return None
+
+
+def write_cached(key: str, content: bytes | memoryview) -> None:
+    """Store bytes under `key`, and drop the oldest entries past the cache's size limit."""
+    folder = cache_folder("compiled")
+    with contextlib.suppress(OSError, YolokitError):
+        write_atomically(folder / (key + _checksum_suffix(content)), content)
+        entries = [(path.stat(), path) for path in folder.iterdir()]
+        total = 0
+        for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+            total += status.st_size
+            if total > MAX_CACHE_BYTES:
+                path.unlink()
+
+
+def _checksum_suffix(content: bytes | memoryview) -> str:
+    return "." + xxhash.xxh3_64_hexdigest(content)

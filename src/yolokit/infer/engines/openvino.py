@@ -1,0 +1,94 @@
+"""The default engine on a CPU."""
+
+import contextlib
+import io
+from collections import deque
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import openvino as ov
+
+from yolokit.core.arrays import Pixels
+from yolokit.core.errors import YolokitError
+from yolokit.core.model import Model
+from yolokit.core.scoring import Survivors, select_survivors
+from yolokit.infer.engines.base import Engine, EngineOptions
+from yolokit.infer.engines.compile_cache import cache_key, read_cached, write_cached
+
+_TYPES = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
+_CAPABILITIES = {"float32": "FP32", "bfloat16": "BF16", "float16": "FP16"}
+
+
+@cache
+def _core() -> Any:
+    return ov.Core()
+
+
+class OpenVinoEngine(Engine):
+    """Compiled for one image at a time on all threads, or with `streams` side by side."""
+
+    def __init__(self, model: Model, options: EngineOptions, streams: int = 1) -> None:
+        super().__init__(model, options)
+        precision = _choose_precision(options.precision)
+        self.description = f"openvino, cpu, {precision}"
+        config = {
+            "INFERENCE_PRECISION_HINT": _TYPES[precision],
+            "NUM_STREAMS": streams,
+            "INFERENCE_NUM_THREADS": options.threads or 0,
+            "ENABLE_CPU_PINNING": False,  # our own threads and other programs share the cores
+        }
+        self._compiled = _compile(model, config)
+        self._idle_requests: deque[tuple[Any, Pixels, Any]] = deque()
+        self._side_by_side: Engine | None = self if streams == self.threads else None
+        self._compiling = Lock()
+
+    def __call__(self, pixels: Pixels, floor: float) -> Survivors:
+        try:
+            request, input_buffer, output_buffer = lent = self._idle_requests.pop()
+        except IndexError:
+            request, input_buffer, output_buffer = lent = self._new_request()
+        input_buffer[:] = pixels
+        request.infer(share_outputs=True)
+        survivors = select_survivors(output_buffer, floor)
+        self._idle_requests.append(lent)
+        return survivors
+
+    def for_throughput(self) -> Engine:
+        with self._compiling:
+            if self._side_by_side is None:
+                self._side_by_side = OpenVinoEngine(self.model, self.options, self.threads)
+            return self._side_by_side
+
+    def _new_request(self) -> tuple[Any, Pixels, Any]:
+        request = self._compiled.create_infer_request()
+        return request, request.get_input_tensor().data[0], request.get_output_tensor().data[0]
+
+
+def _choose_precision(asked: str) -> str:
+    native = _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    if asked == "auto":
+        return "bfloat16" if "BF16" in native else "float32"
+    if _CAPABILITIES[asked] not in native:
+        raise YolokitError(f"this CPU has no {asked} arithmetic", "Use --precision auto")
+    return asked
+
+
+def _compile(model: Model, config: dict[str, Any]) -> Any:
+    core = _core()
+    cpu = [
+        core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+    ]
+    key = cache_key(model, config, ov.get_version(), cpu)
+    if (blob := read_cached(key)) is not None:
+        with contextlib.suppress(RuntimeError):
+            return core.import_model(ov.Tensor(blob, shared_memory=True), "CPU", config)
+    # Imported only now: loading onnx takes longer than all the rest of a warm start.
+    from yolokit.formats.onnx_emitter import engine_onnx
+
+    network = core.read_model(engine_onnx(model).SerializeToString())
+    compiled = core.compile_model(network, "CPU", config)
+    stream = io.BytesIO()
+    compiled.export_model(stream)
+    write_cached(key, stream.getbuffer())
+    return compiled

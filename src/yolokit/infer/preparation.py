@@ -1,0 +1,57 @@
+"""From whatever the user gives to the pixels that the network takes."""
+
+import os
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolokit.core.arrays import Pixels
+from yolokit.core.boxes import Size
+from yolokit.core.letterbox import Placement, size_of
+from yolokit.core.model import Model, Preprocessing
+from yolokit.media.images import EncodedImage, ImageLike, read_image, shrink
+
+_REDUCE_ABOVE_PIXELS = 4_000_000
+
+
+class Picture(NamedTuple):
+    """An upright RGB image, whose `pixels` may be `reduction` times smaller than its `size`."""
+
+    pixels: Pixels
+    size: Size
+    reduction: int
+
+
+def open_picture(image: ImageLike, preprocessing: Preprocessing) -> Picture:
+    """Read an image, at reduced scale if it has far more pixels than the network can use.
+
+    JPEG decoding skips most of its work that way. Other images are averaged down to match,
+    so that a file and its array give the same boxes.
+    """
+    if isinstance(image, str | os.PathLike | bytes):
+        encoded = EncodedImage(image)
+        reduction = _reduction(encoded.size, preprocessing)
+        return Picture(encoded.decode(reduction), encoded.size, reduction)
+    pixels = read_image(image)
+    reduction = _reduction(size_of(pixels), preprocessing)
+    return Picture(shrink(pixels, reduction), size_of(pixels), reduction)
+
+
+def _reduction(size: Size, preprocessing: Preprocessing) -> int:
+    """The largest of JPEG's scales that leaves twice the resolution that the network sees."""
+    if size.width * size.height <= _REDUCE_ABOVE_PIXELS:
+        return 1
+    seen = Placement.plan(size, preprocessing.size, preprocessing.resize).resized
+    spare = min(size.width // seen.width, size.height // seen.height) // 2
+    return next((factor for factor in (8, 4, 2) if factor <= spare), 1)
+
+
+def fit_to_input(pixels: Pixels, model: Model) -> tuple[Pixels, Placement]:
+    """RGB pixels as the model's [height, width, channels] input, and where they lie in it."""
+    preprocessing = model.preprocessing
+    placement = Placement.plan(size_of(pixels), preprocessing.size, preprocessing.resize)
+    fitted = placement.apply(pixels, preprocessing.fill)
+    if model.graph.channels == 1:
+        fitted = np.asarray(cv2.cvtColor(fitted, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
+    return fitted, placement

@@ -1,0 +1,96 @@
+"""Reading video, upright and with its true timing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from yolokit.core.arrays import Pixels
+from yolokit.core.errors import YolokitError
+from yolokit.media.frames import Frame
+from yolokit.media.images import turn_upright
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+    from av.video import VideoFrame
+
+VIDEO_SUFFIXES = frozenset(
+    (
+        ".mp4",
+        ".m4v",
+        ".mov",
+        ".avi",
+        ".mkv",
+        ".webm",
+        ".mpg",
+        ".mpeg",
+        ".mts",
+        ".wmv",
+        ".flv",
+        ".3gp",
+    )
+)
+MAX_FRAME_PIXELS = 8192 * 8192
+_FALLBACK_RATE = 25
+# Anticlockwise degrees in a video's display matrix, as the EXIF orientation that means the same.
+_ORIENTATIONS = {90: 8, 180: 3, 270: 6}
+
+
+@dataclass(frozen=True)
+class VideoFile:
+    """Iterating decodes its frames."""
+
+    source: str
+
+    def __iter__(self) -> Iterator[Frame]:
+        import av
+
+        try:
+            with self._open() as container:
+                yield from decode_frames(container, self.source)
+        except av.FFmpegError as error:
+            cause = f"the video cannot be read ({error.strerror})"
+            raise YolokitError(cause, "Check that it plays", file=self.source) from error
+
+    def measure(self) -> tuple[int | None, float | None]:
+        """Its frames and its seconds, as far as its header tells."""
+        import av
+
+        try:
+            with self._open() as container:
+                stream = container.streams.video[0]
+                ticks, tick = stream.duration, stream.time_base
+                return stream.frames or None, float(ticks * tick) if ticks and tick else None
+        except (av.FFmpegError, IndexError):
+            return None, None
+
+    def _open(self) -> "InputContainer":
+        import av
+
+        # A playlist under a video's name could otherwise make FFmpeg fetch addresses.
+        return av.open(f"file:{self.source}", options={"protocol_whitelist": "file"})
+
+
+def decode_frames(
+    container: "InputContainer", source: str, *, live: bool = False
+) -> Iterator[Frame]:
+    """The first video stream's frames as upright RGB."""
+    from av.video.reformatter import VideoReformatter
+
+    if not container.streams.video:
+        raise YolokitError("holds no video", "Check that it plays", file=source)
+    stream = container.streams.video[0]
+    stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    stream.thread_type = "SLICE" if live else "AUTO"  # frame threads each hold a frame back
+    interval = 1 / float(stream.average_rate or _FALLBACK_RATE)
+    converter, start = VideoReformatter(), None
+    for number, frame in enumerate(container.decode(stream)):
+        time = number * interval if frame.pts is None else frame.time
+        start = time if start is None else start
+        yield Frame(_upright_rgb(frame, converter), source, number, time - start)
+
+
+def _upright_rgb(frame: "VideoFrame", converter: Any) -> Pixels:
+    pixels = np.asarray(converter.reformat(frame, format="rgb24").to_ndarray())
+    return turn_upright(pixels, _ORIENTATIONS.get(frame.rotation % 360, 1))

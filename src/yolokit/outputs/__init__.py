@@ -1,0 +1,1 @@
+"""What `detect --out` leaves on disk."""

@@ -1,0 +1,106 @@
+"""Annotated images and video, label files and crops, made as the results stream past."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from yolokit.core.arrays import Pixels
+from yolokit.core.boxes import xyxy_to_cxcywh
+from yolokit.core.files import safe_name
+from yolokit.core.parallel import ordered_map
+from yolokit.infer.detections import Detections
+from yolokit.media.images import encode_image
+from yolokit.media.video_writer import VideoWriter, to_video_frame
+from yolokit.outputs.folder import RUN, OutputFolder
+from yolokit.outputs.naming import output_stems
+from yolokit.outputs.settings import Outputs
+
+_KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")  # other formats are annotated as JPEG
+
+
+class ResultWriter:
+    """Its methods pass results on once their files are written. Results must own their pixels."""
+
+    def __init__(
+        self, folder: OutputFolder, outputs: Outputs, sources: Sequence[str], workers: int
+    ) -> None:
+        self._folder = folder
+        self._outputs = outputs
+        self._stems = output_stems(sources)
+        self._workers = workers
+
+    def write_names(self, names: Sequence[str]) -> None:
+        if self._outputs.labels:
+            self._folder.write("labels/classes", ".txt", RUN, "\n".join([*names, ""]).encode())
+
+    def stills(self, results: Iterable[Detections]) -> Iterator[Detections]:
+        """Write each result's own files."""
+        return ordered_map(self._write_still, results, self._workers)
+
+    def video(
+        self, results: Iterable[Detections], source: str, duration: float | None, *, live: bool
+    ) -> Iterator[Detections]:
+        """Write one video of all the results. There is no file if there is no frame."""
+        self._folder.discard(owner_of(source), "crops")
+        if live:  # a queue would hold results back
+            painted: Iterator[tuple[Detections, Any]] = map(self._paint_frame, results)
+        else:
+            painted = ordered_map(self._paint_frame, results, min(self._workers, 3))
+        with ExitStack() as stack:
+            video = None
+            for found, picture in painted:
+                if picture is not None:
+                    video = video or self._open_video(stack, source, duration)
+                    video.write(picture, found.time or 0)
+                yield found
+
+    def _open_video(self, stack: ExitStack, source: str, duration: float | None) -> VideoWriter:
+        path = self._folder.creating(self._stems[source], ".mp4", owner_of(source))
+        return stack.enter_context(VideoWriter(stack.enter_context(path), duration))
+
+    def _write_still(self, found: Detections) -> Detections:
+        source = str(found.source)
+        self._folder.discard(owner_of(source), "crops")
+        if (drawn := self._write_parts(found, self._stems[source])) is not None:
+            suffix = Path(source).suffix
+            suffix = suffix if suffix.lower() in _KEPT_SUFFIXES else ".jpg"
+            content = encode_image(drawn, suffix)
+            self._folder.write(self._stems[source], suffix, owner_of(source), content)
+        return found
+
+    def _paint_frame(self, found: Detections) -> tuple[Detections, Any]:
+        drawn = self._write_parts(found, f"{self._stems[str(found.source)]}_{found.frame:06d}")
+        return found, None if drawn is None else to_video_frame(drawn)
+
+    def _write_parts(self, found: Detections, stem: str) -> Pixels | None:
+        """Write the labels and crops, and then return the drawing."""
+        outputs, owner = self._outputs, owner_of(str(found.source))
+        if outputs.labels:
+            self._folder.write(f"labels/{stem}", ".txt", owner, _label_rows(found).encode())
+        if not (outputs.crops or outputs.draw):
+            return None
+        pixels = np.require(found.pixels(), requirements="W")
+        if outputs.crops:
+            crops = zip(found.labels, replace(found, image=pixels).crops(), strict=True)
+            for number, (label, crop) in enumerate(crops, 1):
+                name = f"crops/{safe_name(label)}/{stem}_{number}"
+                self._folder.write(name, ".jpg", owner, encode_image(crop))
+        return found.draw(pixels) if outputs.draw else None
+
+
+def owner_of(source: str) -> str:
+    """One spelling for an input, from whichever folder it was named."""
+    return os.path.abspath(source)  # noqa: PTH100 - resolve() would touch the disk
+
+
+def _label_rows(found: Detections) -> str:
+    fractions = xyxy_to_cxcywh(found.boxes) / [*found.size, *found.size]
+    rows = zip(found.class_ids.tolist(), fractions.tolist(), strict=True)
+    return "".join(
+        "{} {:.6f} {:.6f} {:.6f} {:.6f}\n".format(class_id, *box) for class_id, box in rows
+    )
