@@ -8,6 +8,7 @@ from yolokit.api.options import LoadOptions, parse_size
 from yolokit.core.errors import YolokitError
 from yolokit.core.model import Model
 from yolokit.formats.catalog import CATALOG, as_trained, open_published
+from yolokit.formats.checkpoint import read_checkpoint
 from yolokit.formats.darknet import find_companion, read_bare_cfg, read_darknet
 from yolokit.formats.names import with_names
 
@@ -38,6 +39,8 @@ def require_weights(model: Model, name: str | PathLike[str]) -> Model:
 
 
 def _read_file(path: Path, cfg: Path | None, *, find_names: bool) -> Model:
+    if path.suffix.lower() == ".safetensors":
+        return read_checkpoint(path)
     if path.suffix.lower() == ".cfg":
         model = read_bare_cfg(path)
     else:

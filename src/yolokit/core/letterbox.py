@@ -10,6 +10,7 @@ from yolokit.core.arrays import Floats, Pixels
 from yolokit.core.boxes import Size
 
 Resize: TypeAlias = Literal["stretch", "letterbox"]
+Interpolation: TypeAlias = Literal["linear", "bicubic", "nearest"]
 GREY = 128
 
 

@@ -10,7 +10,7 @@ from yolokit.core.arrays import Floats
 from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError
 from yolokit.core.graph import Graph
-from yolokit.core.letterbox import GREY, Resize
+from yolokit.core.letterbox import GREY, Interpolation, Resize
 
 Weights: TypeAlias = Mapping[str, Floats]
 """float32 arrays, named and shaped as in `Graph.weight_shapes`."""
@@ -25,6 +25,7 @@ class Preprocessing:
     size: Size
     resize: Resize = "stretch"
     fill: int = GREY
+    interpolation: Interpolation = "linear"
 
 
 @dataclass(frozen=True, eq=False)
