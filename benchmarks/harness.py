@@ -8,6 +8,7 @@ import contextlib
 import importlib
 import json
 import os
+import re
 import resource
 import statistics
 import subprocess
@@ -113,6 +114,12 @@ def _answer(worker, seconds=None):
     return json.loads(line)
 
 
+def _peak_kib():
+    """Of this process or its largest child. Our own ru_maxrss would include the parent's."""
+    own = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return max(int(own), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+
+
 def _serve(module, case, arguments):
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # what the libraries print must not mix with the answers
@@ -124,10 +131,9 @@ def _serve(module, case, arguments):
             start = time.perf_counter()
             result = call()
             times.append(time.perf_counter() - start)
-        who = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
         answer = {
             "seconds": statistics.median(times),
-            "peak_mib": max(resource.getrusage(one).ru_maxrss for one in who) / 1024,
+            "peak_mib": _peak_kib() / 1024,
             "result": result if isinstance(result, int | float | str | dict) else None,
         }
         print(json.dumps(answer, default=str), file=answers)

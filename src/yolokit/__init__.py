@@ -13,6 +13,11 @@ _PUBLIC = {
     "info": "api.inspection",
     "bench": "api.inspection",
     "detect": "api.detection",
+    "evaluate": "api.evaluation",
+    "open_dataset": "api.datasets",
+    "check": "api.datasets",
+    "convert": "api.datasets",
+    "anchors": "api.datasets",
     "Detector": "infer.detector",
     "Detections": "infer.detections",
     "YolokitError": "core.errors",
@@ -24,7 +29,12 @@ _PUBLIC = {
 __all__ = list(_PUBLIC)
 
 if TYPE_CHECKING:
+    from yolokit.api.datasets import anchors as anchors
+    from yolokit.api.datasets import check as check
+    from yolokit.api.datasets import convert as convert
+    from yolokit.api.datasets import open_dataset as open_dataset
     from yolokit.api.detection import detect as detect
+    from yolokit.api.evaluation import evaluate as evaluate
     from yolokit.api.inspection import bench as bench
     from yolokit.api.inspection import info as info
     from yolokit.api.loading import load as load

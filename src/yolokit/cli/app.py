@@ -17,6 +17,10 @@ from yolokit.core.progress import console
 # Each command is the function `command` in a module of this package.
 _COMMANDS = {
     "detect": "detect",
+    "eval": "evaluate",
+    "check": "check",
+    "convert": "convert",
+    "anchors": "anchors",
     "info": "info",
     "bench": "bench",
 }

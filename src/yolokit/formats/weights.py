@@ -1,12 +1,20 @@
 """Darknet's .weights files: a short header, then bare float32 values in cfg order."""
 
+import hashlib
 import math
 import struct
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from io import BufferedReader
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import xxhash
 
+from yolokit.core.arrays import Floats
 from yolokit.core.errors import YolokitError
 from yolokit.core.files import atomic_path, reading
 from yolokit.core.graph import Graph
@@ -15,6 +23,7 @@ from yolokit.core.operations import Conv
 
 _VERSION = struct.Struct("<3i")
 _NEW_HEADER = struct.pack("<3iQ", 0, 2, 5, 0)
+_READ_LATER_ABOVE = 64 * 2**20  # bytes; smaller files are read in no time
 _FLOAT = np.dtype("<f4")
 _IMPOSTORS = {b"<": "a web page", b"version https://git-lfs": "a Git LFS pointer"}
 
@@ -31,19 +40,61 @@ def read_weights(path: Path, graph: Graph, *, partial: bool = False) -> tuple[We
         fitting = [length for length in headers if size - length in ends[0 if partial else -1 :]]
         if not fitting:
             raise _wrong_size(path, size, start, graph)
-        file.seek(fitting[0])
-        values = np.fromfile(file, _FLOAT)
-    weights, offset = {}, 0
-    for layer, conv in graph.convolutions():
-        if offset == len(values):
-            break
-        for name, shape in conv.weight_shapes.items():
-            flat = values[offset : offset + math.prod(shape)]
-            if name == "kernel" and conv.stored_transposed:
-                flat = np.ascontiguousarray(flat.reshape(-1, conv.filters).T)
-            weights[f"{layer}.{name}"] = flat.reshape(shape)
-            offset += flat.size
-    return weights, start[: fitting[0]]
+    layers = ends.index(size - fitting[0]) + 1
+    weights = StoredWeights(path, fitting[0], list(graph.convolutions())[:layers])
+    return weights if size > _READ_LATER_ABOVE else dict(weights), start[: fitting[0]]
+
+
+class StoredWeights(Mapping[str, Floats]):
+    """A file's weights, held in memory only once one is asked for.
+
+    A start from the compile cache needs only their `digest`.
+    """
+
+    def __init__(self, path: Path, header_length: int, convs: list[tuple[int, Conv]]) -> None:
+        self._path, self._header_length, self._convs = path.absolute(), header_length, convs
+        self._names = dict.fromkeys(
+            f"{layer}.{name}" for layer, conv in convs for name in conv.weight_shapes
+        )
+        with self._open() as file:
+            self.digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+    def __getitem__(self, name: str) -> Floats:
+        return self._arrays[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._arrays,)  # the machine that unpickles may not have the file
+
+    @contextmanager
+    def _open(self) -> Iterator[BufferedReader]:
+        with reading(self._path), self._path.open("rb") as file:
+            file.seek(self._header_length)
+            yield file
+
+    @cached_property
+    def _arrays(self) -> dict[str, Floats]:
+        with self._open() as file:
+            values = np.fromfile(file, _FLOAT)
+        if xxhash.xxh3_128_hexdigest(values.data) != self.digest:
+            raise YolokitError("has changed since it was opened", "Load it again", file=self._path)
+        arrays, offset = {}, 0
+        for layer, conv in self._convs:
+            for name, shape in conv.weight_shapes.items():
+                flat = values[offset : offset + math.prod(shape)]
+                if name == "kernel" and conv.stored_transposed:
+                    flat = np.ascontiguousarray(flat.reshape(-1, conv.filters).T)
+                arrays[f"{layer}.{name}"] = flat.reshape(shape)
+                offset += flat.size
+        return arrays
 
 
 def write_weights(path: Path, model: Model) -> None:

@@ -11,6 +11,7 @@ from yolokit.core.cache import cache_folder
 from yolokit.core.errors import YolokitError
 from yolokit.core.files import write_atomically
 from yolokit.core.model import Model
+from yolokit.formats.weights import StoredWeights
 
 MAX_CACHE_BYTES = 2 * 2**30
 _SOURCES = ("formats/onnx_emitter.py", "core/model.py")  # a change in these changes the result
@@ -19,8 +20,11 @@ _SOURCES = ("formats/onnx_emitter.py", "core/model.py")  # a change in these cha
 def model_digest(model: Model) -> str:
     """A hash of the network, its weights and its size: by content, so never out of date."""
     digest = xxhash.xxh3_128(repr((model.graph, model.size)).encode())
-    for name in sorted(model.weights):
-        digest.update(np.ascontiguousarray(model.weights[name]).data)
+    if isinstance(model.weights, StoredWeights):
+        digest.update(model.weights.digest.encode())
+    else:
+        for name in sorted(model.weights):
+            digest.update(np.ascontiguousarray(model.weights[name]).data)
     return digest.hexdigest()
 
 
@@ -34,9 +38,10 @@ def cache_key(model: Model, *compiler_settings: object) -> str:
 
 def read_cached(key: str) -> np.ndarray | None:
     """The bytes stored under `key`, if they are still exactly as they were stored."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ValueError):  # an empty file cannot be mapped
         for path in cache_folder("compiled").glob(f"{key}.*"):
-            content = np.fromfile(path, np.uint8)
+            # Mapped, not copied: entries are only ever replaced whole.
+            content = np.memmap(path, np.uint8, "c")
             if path.suffix == _checksum_suffix(content.data):
                 with contextlib.suppress(OSError):
                     os.utime(path)  # the least recently used go first

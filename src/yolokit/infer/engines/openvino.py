@@ -38,7 +38,7 @@ class OpenVinoEngine(Engine):
             "INFERENCE_NUM_THREADS": options.threads or 0,
             "ENABLE_CPU_PINNING": False,  # our own threads and other programs share the cores
         }
-        self._compiled = _compile(model, config)
+        self._compiled, self._backing = _compile(model, config)
         self._idle_requests: deque[tuple[Any, Pixels, Any]] = deque()
         self._side_by_side: Engine | None = self if streams == self.threads else None
         self._compiling = Lock()
@@ -57,7 +57,9 @@ class OpenVinoEngine(Engine):
     def for_throughput(self) -> Engine:
         with self._compiling:
             if self._side_by_side is None:
-                self._side_by_side = OpenVinoEngine(self.model, self.options, self.threads)
+                self._side_by_side = self
+                with contextlib.suppress(YolokitError):  # the weights file has gone or changed
+                    self._side_by_side = OpenVinoEngine(self.model, self.options, self.threads)
             return self._side_by_side
 
     def _new_request(self) -> tuple[Any, Pixels, Any]:
@@ -74,7 +76,8 @@ def _choose_precision(asked: str) -> str:
     return asked
 
 
-def _compile(model: Model, config: dict[str, Any]) -> Any:
+def _compile(model: Model, config: dict[str, Any]) -> tuple[Any, object]:
+    """The compiled model, and the memory that it reads from but does not keep alive."""
     core = _core()
     cpu = [
         core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
@@ -82,7 +85,7 @@ def _compile(model: Model, config: dict[str, Any]) -> Any:
     key = cache_key(model, config, ov.get_version(), cpu)
     if (blob := read_cached(key)) is not None:
         with contextlib.suppress(RuntimeError):
-            return core.import_model(ov.Tensor(blob, shared_memory=True), "CPU", config)
+            return core.import_model(ov.Tensor(blob, shared_memory=True), "CPU", config), blob
     # Imported only now: loading onnx takes longer than all the rest of a warm start.
     from yolokit.formats.onnx_emitter import engine_onnx
 
@@ -91,4 +94,4 @@ def _compile(model: Model, config: dict[str, Any]) -> Any:
     stream = io.BytesIO()
     compiled.export_model(stream)
     write_cached(key, stream.getbuffer())
-    return compiled
+    return compiled, None
