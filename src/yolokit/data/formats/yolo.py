@@ -67,13 +67,15 @@ def read(source: Source) -> Draft | None:
 def _indexed_members(source: Source, index: Index | None, draft: Draft) -> Members:
     if source.index and kind_of(source.index) == "txt":
         return {split_in([stem_of(source.index)]): _images_at(source, source.index, draft)}
+    if index is None:
+        return {}
     members: Members = {}
-    for split, entries in index.splits.items() if index else ():
-        assert index
+    for split, entries in index.splits.items():
         for written in entries:
             path = resolve(source, index, written)
             images = _images_at(source, path, draft) if path else []
-            members.setdefault(split, []).extend(images)
+            is_undivided = written == f"images/{ALL}" and len(index.splits) == 1  # see `write`
+            members.setdefault(None if is_undivided else split, []).extend(images)
             if not images and (path is None or os.path.isdir(path)):
                 message = (
                     f"the {split} split {written!r} {'has no images' if path else 'is not there'}"
