@@ -85,10 +85,21 @@ def decode_frames(
     stream.thread_type = "SLICE" if live else "AUTO"  # frame threads each hold a frame back
     interval = 1 / float(stream.average_rate or _FALLBACK_RATE)
     converter, start = VideoReformatter(), None
-    for number, frame in enumerate(container.decode(stream)):
+    for number, frame in enumerate(_decoded(container, stream, source, live)):
         time = number * interval if frame.pts is None else frame.time
         start = time if start is None else start
         yield Frame(_upright_rgb(frame, converter), source, number, time - start)
+
+
+def _decoded(
+    container: "InputContainer", stream: Any, source: str, live: bool
+) -> Iterator["VideoFrame"]:
+    ends_damaged = False
+    for packet in container.demux(stream):
+        ends_damaged = packet.is_corrupt if packet.size else ends_damaged
+        yield from packet.decode()
+    if ends_damaged and not live:  # FFmpeg itself takes this for a normal end
+        raise YolokitError("the video is cut short", "Copy it again", file=source)
 
 
 def _upright_rgb(frame: "VideoFrame", converter: Any) -> Pixels:
