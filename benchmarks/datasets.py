@@ -17,7 +17,7 @@ TRAIN2017_IMAGES, TRAIN2017_BOXES = 118_287, 860_001
 
 
 def write_images(folder, count):
-    """Small JPEGs, each a file of its own. Small files favour the peers, which read more of them."""
+    """Small 640x480 JPEGs, each a file of its own."""
     import cv2
     import numpy as np
 
@@ -80,7 +80,13 @@ def open_ours(path):
 
 
 def scan_ultralytics(root):
-    import ultralytics.data.dataset as module
+    from importlib import metadata
+    from unittest.mock import patch
+
+    # Its import asks for torchvision's version, but the scan never uses torchvision.
+    version = metadata.version
+    with patch.object(metadata, "version", lambda n: "0.28" if n == "torchvision" else version(n)):
+        import ultralytics.data.dataset as module
 
     module.NUM_THREADS = len(os.sched_getaffinity(0))  # its default leaves one core idle
     data = {"names": dict(enumerate(map(str, range(CLASSES)))), "channels": 3}

@@ -63,11 +63,12 @@ class NearbyLists:
         for tree in (self._source.tree, *enclosing_trees(self._source)):
             for path in (*tree["names"], *filter(is_class_list, tree["txt"])):
                 try:
-                    lists.setdefault(folder_of(path), []).append(read_class_list(path))
+                    if (found := read_class_list(path)).names:
+                        lists.setdefault(folder_of(path), []).append(found)
                 except YolokitError:
                     if is_within(path, self._source.root):
                         raise
-        return {folder: found for folder, found in lists.items() if found}
+        return lists
 
     def closest(self, folder: str) -> list[ClassList]:
         """The lists in `folder`, or in the first folder above it with any; failing that, all."""

@@ -46,7 +46,7 @@ def training_split(dataset: Dataset, seed: int = 0, val_share: float = 0.1) -> T
     splits = dataset.splits
     name = training_pool(dataset)
     pool = splits[name]
-    if "val" in splits and name != "val":
+    if "val" in splits and name != "val" and len(splits["val"].objects):
         return TrainingSplit(pool, splits["val"], None)
     if len(pool) < 2:
         cause = "one image cannot be split into training and validation"

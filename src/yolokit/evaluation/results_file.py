@@ -36,7 +36,11 @@ def read_results(path: Path, samples: Samples, *, own_ids: bool) -> Predictions:
     images = look_up([result.image_id for result in results], _image_positions(samples))
     if (images < 0).any():
         cause = f"image {results[images.argmin()].image_id!r} is not in this split of the dataset"
-        raise YolokitError(cause, "Choose the right one with --split", file=path)
+        raise YolokitError(
+            cause,
+            "Choose the right one with --split; `yolokit check` lists unreadable images",
+            file=path,
+        )
     positions = {category: class_id for class_id, category in enumerate(samples.category_ids)}
     class_ids = look_up([result.category_id for result in results], positions)
     if (class_ids < 0).any():
