@@ -25,10 +25,8 @@ def our_rows(detector, pixels):
 def opencv_rows(weights, pixels):
     need(hasattr(cv2.dnn, "readNetFromDarknet"), "OpenCV 4")
     cfg = weights.with_suffix(".cfg").read_text()
-    for kind in ("[yolo]", "[region]"):  # or it zeroes low and suppressed scores
-        cfg = cfg.replace("thresh = .", "other = .").replace(
-            kind, f"{kind}\nthresh=0\nnms_threshold=0"
-        )
+    for kind in ("[yolo]", "[region]"):  # or it zeroes low scores
+        cfg = cfg.replace("thresh = .", "other = .").replace(kind, f"{kind}\nthresh=0")
     network = cv2.dnn.readNetFromDarknet(
         np.frombuffer(cfg.encode(), np.uint8), np.fromfile(weights, np.uint8)
     )

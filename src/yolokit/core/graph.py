@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from yolokit.core.assigners import Slots
 from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError
 from yolokit.core.heads import Head, Priors
@@ -79,6 +80,10 @@ class Graph:
     def priors(self, input_size: Size) -> Priors:
         """The cell and anchor of every candidate."""
         return Priors.lay_out(self.heads, self.grids(input_size), input_size)
+
+    def slots(self, input_size: Size) -> Slots:
+        """Each head's anchors, as the assigners take them."""
+        return Slots.lay_out(self.heads, self.grids(input_size), input_size)
 
     def flops(self, input_size: Size) -> list[int]:
         """Each node's multiplications and additions, counted for convolutions as Darknet does."""

@@ -28,6 +28,7 @@ class Head:
         scale_xy: Darknet's `scale_x_y`, which lets a centre reach past its cell's edges.
         new_coords: sides are anchor * 4 * sigmoid(t)^2, not anchor * exp(t).
         softmax: classes compete, as in YOLOv2.
+        ignore_iou: in Darknet's training, a prediction this near an object is no negative.
     """
 
     anchors: Sequence[tuple[float, float]]
@@ -37,6 +38,7 @@ class Head:
     new_coords: bool = False
     kind: Literal["yolo", "region"] = "yolo"
     softmax: bool = False
+    ignore_iou: float = 0.5
 
     @property
     def channels(self) -> int:

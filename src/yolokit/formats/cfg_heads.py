@@ -29,7 +29,9 @@ def read_head(section: Section) -> Head:
     scale_xy = section.number("scale_x_y", 1)
     if scale_xy <= 0:
         raise section.error("scale_x_y must be positive", "Correct it", "scale_x_y")
-    return Head(anchors, mask, classes, scale_xy, bool(section.integer("new_coords", 0)))
+    new_coords = bool(section.integer("new_coords", 0))
+    ignore_iou = section.number("ignore_thresh", 0.5)
+    return Head(anchors, mask, classes, scale_xy, new_coords, ignore_iou=ignore_iou)
 
 
 def read_nms_beta(section: Section) -> float | None:
