@@ -108,8 +108,16 @@ def open_pycocotools(path):
 ONCE = {"rounds": 1, "seconds": 0, "warm_up": False}
 
 
+def cached(path):
+    """Read every file of a dataset, so that the first contender does not pay for the disk."""
+    for folder, _, names in os.walk(path if path.is_dir() else path.parent):
+        for name in names:
+            Path(folder, name).read_bytes()
+    return path
+
+
 def against(title, path, name, rival, goal):
-    results = compare(title, ours(open_ours, path), {name: rival}, goal, **ONCE)
+    results = compare(title, ours(open_ours, cached(path)), {name: rival}, goal, **ONCE)
     assert results["yolokit"]["result"] == results[name]["result"], "the box counts differ"
     print("  peak memory:", ", ".join(f"{n} {r['peak_mib']:.0f} MiB" for n, r in results.items()))
 
@@ -129,7 +137,7 @@ def growth():
         ("YOLO", yolo_dataset, (10_000, 100_000)),
         ("COCO", coco_dataset, (TRAIN2017_IMAGES // 10, TRAIN2017_IMAGES)),
     ):
-        results = race({size: ours(open_ours, make(size)) for size in sizes}, **ONCE)
+        results = race({size: ours(open_ours, cached(make(size))) for size in sizes}, **ONCE)
         for size, result in results.items():
             print(
                 f"{name}, {size:,} images: {result['seconds']:.2f} s, {result['peak_mib']:.0f} MiB"

@@ -140,7 +140,7 @@ def libraries():
     truth, results = scoring_files()
     rivals = {n: peer(score_library, truth, results, n) for n in ("hotcoco", "faster-coco-eval")}
     own = ours(evaluate_ours, results, truth, False)
-    show_ap(compare("5,000 images, from files to the twelve figures", own, rivals, rounds=2))
+    show_ap(compare("5,000 images, from files to the twelve figures", own, rivals, rounds=1))
 
 
 def whole():
