@@ -14,12 +14,15 @@ _PUBLIC = {
     "bench": "api.inspection",
     "detect": "api.detection",
     "evaluate": "api.evaluation",
+    "explain": "api.explanation",
+    "serve": "web.server",
     "open_dataset": "api.datasets",
     "check": "api.datasets",
     "convert": "api.datasets",
     "anchors": "api.datasets",
     "Detector": "infer.detector",
     "Detections": "infer.detections",
+    "TrackCounts": "infer.counting",
     "YolokitError": "core.errors",
     "Head": "core.heads",
     "decode": "core.scoring",
@@ -35,6 +38,7 @@ if TYPE_CHECKING:
     from yolokit.api.datasets import open_dataset as open_dataset
     from yolokit.api.detection import detect as detect
     from yolokit.api.evaluation import evaluate as evaluate
+    from yolokit.api.explanation import explain as explain
     from yolokit.api.inspection import bench as bench
     from yolokit.api.inspection import info as info
     from yolokit.api.loading import load as load
@@ -43,8 +47,10 @@ if TYPE_CHECKING:
     from yolokit.core.letterbox import letterbox as letterbox
     from yolokit.core.nms import nms as nms
     from yolokit.core.scoring import decode as decode
+    from yolokit.infer.counting import TrackCounts as TrackCounts
     from yolokit.infer.detections import Detections as Detections
     from yolokit.infer.detector import Detector as Detector
+    from yolokit.web.server import serve as serve
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,8 @@
 """`yolokit.detect`: a model run over files and streams, with its results written to a folder."""
 
+import json
 import logging
+import secrets
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
@@ -16,15 +18,17 @@ from yolokit.api.options import take_fields
 from yolokit.core.errors import YolokitError, require
 from yolokit.core.interrupts import until_interrupted
 from yolokit.core.progress import progress_bar
+from yolokit.infer.counting import TrackCounts
 from yolokit.infer.detections import Detections
 from yolokit.infer.detector import Detector
 from yolokit.infer.engines.compile_cache import model_digest
+from yolokit.infer.settings import Line, TrackSettings
 from yolokit.infer.streaming import run_frames, workers_for
 from yolokit.media.frames import Frame
 from yolokit.media.live import LiveSource
 from yolokit.media.sources import Input, Source, group_runs, list_inputs
 from yolokit.media.video import VideoFile
-from yolokit.outputs.folder import OutputFolder, stamp
+from yolokit.outputs.folder import RUN, OutputFolder, stamp
 from yolokit.outputs.journal import Journal
 from yolokit.outputs.settings import Outputs
 from yolokit.outputs.writer import ResultWriter, owner_of
@@ -41,10 +45,23 @@ class Summary:
     images: int = 0  # video frames included
     counts: Counter[str] = field(default_factory=Counter)
     failures: list[YolokitError] = field(default_factory=list)
+    tracks: list[tuple[str, TrackCounts]] = field(default_factory=list)  # by sequence's source
 
     def count(self, record: Record) -> None:
         self.images += 1
         self.counts.update(found["label"] for found in record["detections"])
+
+    def count_tracks(
+        self, results: Iterator[Detections], lines: list[Line]
+    ) -> Iterator[Detections]:
+        """Pass one sequence's results on. A run of images goes by the name of its first."""
+        counts = TrackCounts(lines)
+        for number, found in enumerate(results):
+            if number == 0:
+                self.tracks.append((str(found.source), counts))
+                _warn_of_useless(lines, found)
+            counts.add(found)
+            yield found
 
     def fail(self, error: YolokitError) -> None:
         log.error("%s", error)
@@ -64,16 +81,18 @@ def detect(
         model: as for `load`, or a loaded detector.
         source: files, folders, globs, list files, camera numbers or stream addresses.
         on_record: called in order with each image's `Detections.to_dict()`.
-        options: `out`, `labels`, `crops` and `draw` (see `Outputs`), and those of `load`.
+        options: `out`, `labels`, `crops` and `draw` (see `Outputs`); `track` and `line`
+            (see `TrackSettings`); and those of `load`.
     """
-    outputs = take_fields(Outputs, options)
+    outputs, tracking = take_fields(Outputs, options), take_fields(TrackSettings, options)
     inputs = list(list_inputs(source))
     require(all(item.source for item in inputs), "detect takes files", "Call a detector on arrays")
     detector, summary = as_detector(model, options), Summary()
     if outputs.out is None:
-        records = (found.to_dict() for found in _results(detector, inputs, None, summary))
+        results = _results(detector, inputs, tracking, None, summary)
+        records = (found.to_dict() for found in results)
     else:
-        records = _written_records(detector, inputs, outputs, summary)
+        records = _written_records(detector, inputs, tracking, outputs, summary)
     with closing(records), progress_bar("Detecting", _frame_count(inputs)) as advance:
         for record in records:
             summary.count(record)
@@ -83,33 +102,51 @@ def detect(
 
 
 def _written_records(
-    detector: Detector, inputs: list[Input], outputs: Outputs, summary: Summary
+    detector: Detector,
+    inputs: list[Input],
+    tracking: TrackSettings,
+    outputs: Outputs,
+    summary: Summary,
 ) -> Generator[Record, None, None]:
     """The records of an interrupted run into the same folder, and then the remaining ones."""
     folder = OutputFolder(Path(outputs.out or ""))
     inputs = _without_own_results(inputs, folder)
     sources = [str(item.source) for item in inputs]
-    writer = ResultWriter(folder, outputs, sources, workers_for(detector))
+    writer = ResultWriter(folder, outputs, sources, workers_for(detector), tracking.lines)
     writer.write_names(detector.names)
-    with closing(Journal(folder, _run_id(detector, sources, outputs))) as journal:
+    # Tracks cannot be taken up half way, so such a run continues no other.
+    run_id = secrets.token_hex(8) if tracking.track else _run_id(detector, sources, outputs)
+    with closing(Journal(folder, run_id)) as journal:
         done: Counter[str | None] = Counter()
         for record in journal.earlier_records():
             done[record["source"]] += not record["frame"]
             yield record
         if done:
             log.info("Continuing an interrupted run: %d inputs were done.", done.total())
-        for found in _results(detector, _less(inputs, done), writer, summary):
+        for found in _results(detector, _less(inputs, done), tracking, writer, summary):
             record = found.to_dict()
             journal.append(record)
             yield record
         journal.finish()
+    if tracking.track:
+        report = [{"source": source, **counts.to_dict()} for source, counts in summary.tracks]
+        folder.write("tracks", ".json", RUN, json.dumps(report, indent=1).encode() + b"\n")
 
 
 def _results(
-    detector: Detector, inputs: Iterable[Input], writer: ResultWriter | None, summary: Summary
+    detector: Detector,
+    inputs: Iterable[Input],
+    tracking: TrackSettings,
+    writer: ResultWriter | None,
+    summary: Summary,
 ) -> Iterator[Detections]:
     for frames in group_runs(inputs):
-        results = run_frames(detector, frames, summary.fail, keep_pixels=writer is not None)
+        draws = writer is not None
+        results = run_frames(
+            detector, frames, summary.fail, keep_pixels=draws, track=tracking.track
+        )
+        if tracking.track:
+            results = summary.count_tracks(results, tracking.lines)
         if isinstance(frames, LiveSource):
             results = until_interrupted(results)
         if writer is None:
@@ -120,6 +157,15 @@ def _results(
             yield from writer.video(results, frames.source, frames.measure()[1], live=False)
         else:
             yield from writer.stills(results)
+
+
+def _warn_of_useless(lines: list[Line], found: Detections) -> None:
+    width, height = found.size
+    for line in lines:
+        xs, ys = line[0::2], line[1::2]
+        if min(xs) >= width or min(ys) >= height or max(xs) <= 1 or max(ys) <= 1:
+            message = "No box can cross the line %s in %s. Give pixels within its %s."
+            log.warning(message, line, found.source, found.size)
 
 
 def _without_own_results(inputs: list[Input], folder: OutputFolder) -> list[Input]:

@@ -18,6 +18,8 @@ from yolokit.core.progress import console
 _COMMANDS = {
     "detect": "detect",
     "eval": "evaluate",
+    "explain": "explain",
+    "serve": "serve",
     "check": "check",
     "convert": "convert",
     "anchors": "anchors",

@@ -33,6 +33,7 @@ class Detections:
         frame: its number in a video, from 0.
         time: its time in a video, in seconds.
         image: what `draw` and `crops` read. A file is read again, so results stay small.
+        track_ids: [n] integers from 1 that follow each object through a video, if it is tracked.
     """
 
     boxes: Floats
@@ -44,6 +45,7 @@ class Detections:
     frame: int | None = None
     time: float | None = None
     image: ImageLike | None = field(default=None, repr=False)
+    track_ids: Integers | None = None
 
     def __post_init__(self) -> None:
         shapes = self.boxes.shape, self.scores.shape, self.class_ids.shape
@@ -56,7 +58,11 @@ class Detections:
     def __getitem__(self, which: Any) -> Self:
         rows = np.atleast_1d(np.arange(len(self))[which])
         return replace(
-            self, boxes=self.boxes[rows], scores=self.scores[rows], class_ids=self.class_ids[rows]
+            self,
+            boxes=self.boxes[rows],
+            scores=self.scores[rows],
+            class_ids=self.class_ids[rows],
+            track_ids=None if self.track_ids is None else self.track_ids[rows],
         )
 
     def __repr__(self) -> str:
@@ -75,14 +81,17 @@ class Detections:
         """The record that `yolokit detect --json` prints."""
         boxes = self.boxes.astype(float).round(2).tolist()
         scores = self.scores.astype(float).round(5).tolist()
-        rows = zip(boxes, scores, self.class_ids.tolist(), self.labels, strict=True)
-        keys = ("box", "score", "class_id", "label")
+        class_ids = self.class_ids.tolist()
+        columns = {"box": boxes, "score": scores, "class_id": class_ids, "label": self.labels}
+        if self.track_ids is not None:
+            columns["track_id"] = self.track_ids.tolist()
+        rows = zip(*columns.values(), strict=True)
         return {
             "source": self.source,
             "frame": self.frame,
             "width": self.size.width,
             "height": self.size.height,
-            "detections": [dict(zip(keys, row, strict=True)) for row in rows],
+            "detections": [dict(zip(columns, row, strict=True)) for row in rows],
         }
 
     def to_supervision(self) -> "supervision.Detections":
@@ -93,6 +102,7 @@ class Detections:
             xyxy=self.boxes.copy(),
             confidence=self.scores.copy(),
             class_id=self.class_ids.copy(),
+            tracker_id=None if self.track_ids is None else self.track_ids.copy(),
             data={"class_name": np.array(self.labels, dtype=str)},
         )
 
@@ -104,10 +114,13 @@ class Detections:
 
     def draw(self, canvas: Pixels | None = None) -> Pixels:
         """A copy of the image with the boxes on it; or, given a canvas, that, painted in place."""
-        pairs = zip(self.labels, self.scores.tolist(), strict=True)
-        captions = [f"{label} {score:.2f}" for label, score in pairs]
+        if self.track_ids is None:
+            color_ids, tags = self.class_ids, [f"{score:.2f}" for score in self.scores.tolist()]
+        else:
+            color_ids, tags = self.track_ids, [f"#{number}" for number in self.track_ids.tolist()]
+        captions = [f"{label} {tag}" for label, tag in zip(self.labels, tags, strict=True)]
         canvas = self.pixels().copy() if canvas is None else canvas
-        return draw_boxes(canvas, self.boxes, captions, self.class_ids, in_place=True)
+        return draw_boxes(canvas, self.boxes, captions, color_ids, in_place=True)
 
     def crops(self) -> list[Pixels]:
         """A copy of the pixels that each box touches."""

@@ -1,15 +1,15 @@
 """The detector: one path from an image to its boxes, whichever engine computes the network."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
 
 from yolokit.core.arrays import Floats, Integers
-from yolokit.core.boxes import area, clip_boxes
+from yolokit.core.boxes import Size, area, clip_boxes
 from yolokit.core.errors import YolokitError
-from yolokit.core.letterbox import Placement
+from yolokit.core.letterbox import Placement, size_of
 from yolokit.core.nms import nms
 from yolokit.core.scoring import Proposals, Survivors, objectness_floor, propose
 from yolokit.infer.detections import Detections
@@ -17,8 +17,9 @@ from yolokit.infer.engines.base import Engine
 from yolokit.infer.preparation import Picture, fit_to_input, open_picture
 from yolokit.infer.settings import DetectSettings
 from yolokit.infer.streaming import run_frames
+from yolokit.infer.tiles import find_in_tiles
 from yolokit.media.frames import Frame
-from yolokit.media.images import ImageLike
+from yolokit.media.images import ImageLike, read_image
 from yolokit.media.sources import Source, resolve_sources
 
 
@@ -59,6 +60,7 @@ class Detector:
         source: Source,
         *,
         on_error: Callable[[YolokitError], None] | None = None,
+        track: bool = False,
         **settings: Any,
     ) -> Iterator[Detections]:
         """Detect in each image or frame of a source, in order and in constant memory.
@@ -68,13 +70,15 @@ class Detector:
                 or an iterable of these or of images.
             on_error: told of each input that cannot be read, which is then skipped.
                 Without it, the error is raised.
+            track: give the results `track_ids`. Each video is one sequence, and so is each
+                unbroken run of images.
             settings: as for a single image.
         """
         detector = self.with_settings(**settings)
         return (
             found
             for frames in resolve_sources(source)
-            for found in run_frames(detector, frames, on_error)
+            for found in run_frames(detector, frames, on_error, track=track)
         )
 
     def with_settings(self, **settings: Any) -> "Detector":
@@ -94,8 +98,14 @@ class Detector:
 
     def detect(self, frame: Frame, *, keep_pixels: bool = False) -> Detections:
         """The whole path for one frame. `keep_pixels` spares a later drawing a second decode."""
-        picture = open_picture(frame.image, self.model.preprocessing)
-        boxes, scores, class_ids = self.find(picture)
+        if self.settings.tile is None:
+            picture = open_picture(frame.image, self.model.preprocessing)
+            boxes, scores, class_ids = self.find(picture)
+        else:
+            pixels = read_image(frame.image)
+            picture = Picture(pixels, size_of(pixels), 1)
+            boxes, scores, class_ids = find_in_tiles(self, pixels, int(self.settings.tile))
+            keep_pixels = False  # results wait in queues, and these images may be huge
         image = picture.pixels if keep_pixels and picture.reduction == 1 else frame.image
         place = frame.source, frame.number, frame.time
         return Detections(boxes, scores, class_ids, self.names, picture.size, *place, image)
@@ -123,27 +133,26 @@ class Detector:
         """Take proposals back to the image, suppress duplicates, and clip what is left."""
         image_xyxy = placement.to_image(proposals.input_xyxy) * picture.reduction
         clipped = clip_boxes(image_xyxy, picture.size)
-        rows = _reportable(clipped, proposals.class_ids, self.settings.class_ids(self.names))
-        # Darknet measures the distance between centres in fractions of the image.
-        fractions: Floats = np.divide(image_xyxy[rows], [*picture.size] * 2, dtype=np.float32)
-        kept = rows[
-            nms(
-                fractions,
-                proposals.scores[rows],
-                proposals.class_ids[rows],
-                self.settings.iou,
-                beta=self.model.graph.nms_beta,
-                limit=self.settings.max_detections,
-            )
-        ]
-        return clipped[kept], proposals.scores[kept], proposals.class_ids[kept]
+        scores, class_ids = proposals.scores, proposals.class_ids
+        rows = self.reportable(clipped, class_ids)
+        kept = rows[self.suppress(image_xyxy[rows], scores[rows], class_ids[rows], picture.size)]
+        return clipped[kept], scores[kept], class_ids[kept]
+
+    def reportable(self, clipped_xyxy: Floats, class_ids: Integers) -> Integers:
+        """The rows that show in the image and are of a wanted class."""
+        passing = area(clipped_xyxy) > 0
+        if (wanted := self.settings.class_ids(self.names)) is not None:
+            passing &= np.isin(class_ids, wanted)
+        return passing.nonzero()[0]
+
+    def suppress(self, boxes: Floats, scores: Floats, class_ids: Integers, size: Size) -> Integers:
+        """The rows that the model's kind of NMS keeps, best first, in an image of `size`."""
+        settings, beta = self.settings, self.model.graph.nms_beta
+        fractions = in_fractions(boxes, size)
+        limit = settings.max_detections
+        return nms(fractions, scores, class_ids, settings.iou, beta=beta, limit=limit)
 
 
-def _reportable(
-    clipped_xyxy: Floats, class_ids: Integers, wanted: Sequence[int] | None
-) -> Integers:
-    """The rows that show in the image and are of a wanted class."""
-    passing = area(clipped_xyxy) > 0
-    if wanted is not None:
-        passing &= np.isin(class_ids, wanted)
-    return passing.nonzero()[0]
+def in_fractions(boxes: Floats, size: Size) -> Floats:
+    """[..., 4] corners in fractions of the image, which is how Darknet's NMS measures distance."""
+    return np.divide(boxes, [*size, *size], dtype=np.float32)

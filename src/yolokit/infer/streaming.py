@@ -23,9 +23,24 @@ def run_frames(
     on_error: Callable[[YolokitError], None] | None = None,
     *,
     keep_pixels: bool = False,
+    track: bool = False,
 ) -> Iterator[Detections]:
     """Detect in each frame, in order. An unreadable one goes to `on_error`, or else is raised."""
+    if not track:
+        return _detect_all(detector, frames, on_error, keep_pixels)
+    from yolokit.infer.tracks import WEAK_CONF, Tracker
 
+    conf = detector.settings.conf
+    keener = detector.with_settings(conf=min(conf, WEAK_CONF))
+    return map(Tracker(conf).update, _detect_all(keener, frames, on_error, keep_pixels))
+
+
+def _detect_all(
+    detector: "Detector",
+    frames: Iterable[Frame],
+    on_error: Callable[[YolokitError], None] | None,
+    keep_pixels: bool,
+) -> Iterator[Detections]:
     def detect(frame: Frame | YolokitError) -> Detections | YolokitError:
         if isinstance(frame, YolokitError):
             return frame
@@ -55,6 +70,8 @@ def run_frames(
 def workers_for(detector: "Detector") -> int:
     """One more than the engine's threads, so that an image is always ready for it."""
     threads = detector.engine.threads
+    if detector.settings.tile is not None:
+        return min(threads, 2)  # one image's tiles fill the cores, and each image may be huge
     return threads + 1 if threads > 1 else 1
 
 

@@ -5,6 +5,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
 from threading import Lock
@@ -43,14 +44,19 @@ class OutputFolder:
             if name.startswith(f"{subfolder}/") and name not in self._claimed:
                 (self.root / name).unlink(missing_ok=True)
 
-    def write(self, stem: str, suffix: str, owner: str, content: bytes) -> None:
-        with self.creating(stem, suffix, owner) as temporary:
+    def write(self, stem: str, suffix: str, owner: str, content: bytes) -> Path:
+        """Write `stem + suffix`, or the next free name, and return its path."""
+        name = self._claim(stem, suffix, owner)
+        with self._recorded(name, owner) as temporary:
             temporary.write_bytes(content)
+        return self.root / name
+
+    def creating(self, stem: str, suffix: str, owner: str) -> AbstractContextManager[Path]:
+        """Yield a temporary path that becomes `stem + suffix`, or the next free name."""
+        return self._recorded(self._claim(stem, suffix, owner), owner)
 
     @contextlib.contextmanager
-    def creating(self, stem: str, suffix: str, owner: str) -> Iterator[Path]:
-        """Yield a temporary path that becomes `stem + suffix`, or the next free name."""
-        name = self._claim(stem, suffix, owner)
+    def _recorded(self, name: str, owner: str) -> Iterator[Path]:
         with atomic_path(self.root / name) as temporary:
             yield temporary
             # Recorded before the rename, so that a kill cannot leave a file of ours unknown.

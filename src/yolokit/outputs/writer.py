@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from yolokit.core.arrays import Pixels
@@ -14,6 +15,7 @@ from yolokit.core.boxes import xyxy_to_cxcywh
 from yolokit.core.files import safe_name
 from yolokit.core.parallel import ordered_map
 from yolokit.infer.detections import Detections
+from yolokit.infer.settings import Line
 from yolokit.media.images import encode_image
 from yolokit.media.video_writer import VideoWriter, to_video_frame
 from yolokit.outputs.folder import RUN, OutputFolder
@@ -21,18 +23,25 @@ from yolokit.outputs.naming import output_stems
 from yolokit.outputs.settings import Outputs
 
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")  # other formats are annotated as JPEG
+_FAR = 2**30  # OpenCV takes 32-bit points
 
 
 class ResultWriter:
     """Its methods pass results on once their files are written. Results must own their pixels."""
 
     def __init__(
-        self, folder: OutputFolder, outputs: Outputs, sources: Sequence[str], workers: int
+        self,
+        folder: OutputFolder,
+        outputs: Outputs,
+        sources: Sequence[str],
+        workers: int,
+        lines: Sequence[Line] = (),
     ) -> None:
         self._folder = folder
         self._outputs = outputs
         self._stems = output_stems(sources)
         self._workers = workers
+        self._lines = lines
 
     def write_names(self, names: Sequence[str]) -> None:
         if self._outputs.labels:
@@ -90,12 +99,22 @@ class ResultWriter:
             for number, (label, crop) in enumerate(crops, 1):
                 name = f"crops/{safe_name(label)}/{stem}_{number}"
                 self._folder.write(name, ".jpg", owner, encode_image(crop))
-        return found.draw(pixels) if outputs.draw else None
+        return found.draw(_with_lines(pixels, self._lines)) if outputs.draw else None
 
 
 def owner_of(source: str) -> str:
     """One spelling for an input, from whichever folder it was named."""
     return os.path.abspath(source)  # noqa: PTH100 - resolve() would touch the disk
+
+
+def _with_lines(canvas: Pixels, lines: Sequence[Line]) -> Pixels:
+    """Paint the counting lines in place, white on black so that they show on any ground."""
+    thickness = max(2, max(canvas.shape) // 400)
+    for line in lines:
+        x1, y1, x2, y2 = np.clip(line, -_FAR, _FAR).round().astype(int).tolist()
+        cv2.line(canvas, (x1, y1), (x2, y2), (0, 0, 0), 2 * thickness, cv2.LINE_AA)
+        cv2.line(canvas, (x1, y1), (x2, y2), (255, 255, 255), thickness, cv2.LINE_AA)
+    return canvas
 
 
 def _label_rows(found: Detections) -> str:

@@ -1,0 +1,120 @@
+"""One box for each object, from views of an image that overlap and that cut objects in pieces.
+
+A *fragment* is a box that reaches a seam: an edge of its tile that is no edge of the image.
+Two boxes show the same object if they agree wherever both of their views can see.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from yolokit.core.arrays import Floats, Integers
+from yolokit.core.boxes import intersection, iou, sides
+
+_REACH = 0.15  # of a box's side: a cut object's box stops about this far short of the seam
+_AGREEMENT = 0.6  # IoU
+_FRAGMENT_WEIGHT = 0.75  # a box around a whole object should win over one around a part
+_OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
+
+
+class Boxes(NamedTuple):
+    xyxy: Floats  # [n, 4]
+    scores: Floats  # [n]
+    class_ids: Integers  # [n]
+
+    def rows(self, which: np.ndarray) -> "Boxes":
+        return Boxes(*(column[which] for column in self))
+
+
+def join_views(views_xyxy: Floats, found: Sequence[Boxes]) -> Boxes:
+    """Join the boxes of [views, 4] rectangles, of which the first is the whole image.
+
+    Each view's boxes are in its own pixels, and the result is in the image's. An object that
+    several views saw whole is still there several times, for NMS to settle.
+    """
+    counts = [len(boxes.scores) for boxes in found]
+    boxes = Boxes(*map(np.concatenate, zip(*found, strict=True)))
+    own_view = views_xyxy.repeat(counts, axis=0)
+    boxes.xyxy[:] += np.tile(own_view[:, :2], 2)
+    at_edge = abs(boxes.xyxy - own_view) < _REACH * np.tile(sides(boxes.xyxy), 2)
+    is_cut = at_edge & (own_view != views_xyxy[0])  # [n, 4], side by side
+    horizons = np.where(is_cut, own_view, _OUTWARDS * np.inf)
+    one_way = np.hstack(list(_agreeing_pairs(views_xyxy, counts, boxes, horizons)))
+    pairs = np.hstack([one_way, one_way[::-1]])
+
+    is_whole = ~is_cut.any(axis=1)
+    first_whole, second_whole = is_whole[pairs]
+    is_loose = ~is_whole  # fragments of objects that no view saw whole
+    is_loose[pairs[0, second_whole]] = False
+    wholes = _averaged(boxes, pairs[:, first_whole & second_whole])
+    _inherit_scores(wholes.scores, pairs[:, ~first_whole & second_whole])
+    stitched = _stitched(boxes, is_cut, is_loose, pairs[:, is_loose[pairs].all(axis=0)])
+    return Boxes(*map(np.concatenate, zip(wholes.rows(is_whole), stitched, strict=True)))
+
+
+def _agreeing_pairs(
+    views_xyxy: Floats, counts: list[int], boxes: Boxes, horizons: Floats
+) -> Iterator[Integers]:
+    """[2, pairs] rows that show one object, for each view and the earlier ones that it meets.
+
+    Past its [n, 4] `horizons`, the seams that cut it, a box says nothing about its object.
+    """
+    rows = np.split(np.arange(len(horizons)), np.cumsum(counts)[:-1])
+    yield np.empty((2, 0), np.intp)
+    for view in np.flatnonzero(counts[1:]) + 1:
+        (met,) = intersection(views_xyxy[view], views_xyxy[:view]).nonzero()
+        own, others = rows[view], np.concatenate([rows[other] for other in met])
+        left, right = (boxes.class_ids[own, None] == boxes.class_ids[others]).nonzero()
+        pairs = np.stack([own[left], others[right]])
+        if pairs.size:
+            limits = horizons[pairs[::-1]]
+            seen = boxes.xyxy[pairs].clip(limits[..., [0, 1, 0, 1]], limits[..., [2, 3, 2, 3]])
+            yield pairs[:, iou(*seen) > _AGREEMENT]
+
+
+def _averaged(boxes: Boxes, pairs: Integers) -> Boxes:
+    """Each box moved to the mean of itself and its partners, weighted by score."""
+    weights = boxes.scores[:, None].astype(np.float64)
+    terms = np.hstack([boxes.xyxy * weights, weights])
+    sums = terms.copy()
+    np.add.at(sums, pairs[0], terms[pairs[1]])
+    means = (sums[:, :4] / sums[:, 4:]).astype(np.float32)
+    return Boxes(means, boxes.scores.copy(), boxes.class_ids)
+
+
+def _inherit_scores(scores: Floats, pairs: Integers) -> None:
+    """A fragment goes, and leaves its score to the best whole box that it agrees with."""
+    fragments, wholes = pairs[:, np.argsort(-scores[pairs[1]], kind="stable")]
+    fragments, best = np.unique(fragments, return_index=True)
+    np.maximum.at(scores, wholes[best], scores[fragments] * _FRAGMENT_WEIGHT)
+
+
+def _stitched(boxes: Boxes, is_cut: np.ndarray, is_loose: np.ndarray, pairs: Integers) -> Boxes:
+    """A box around each chain of loose fragments. One that still ends at a seam counts for less."""
+    xyxy, scores = boxes.xyxy.copy(), boxes.scores * np.float32(_FRAGMENT_WEIGHT)
+    keep = is_loose.copy()
+    for chain in _chains(pairs):
+        best = max(chain, key=boxes.scores.__getitem__)
+        outermost = np.take(chain, (xyxy[chain] * _OUTWARDS).argmax(axis=0)), np.arange(4)
+        xyxy[best] = xyxy[outermost]
+        if not is_cut[outermost].any():
+            scores[best] = max(scores[best], boxes.scores[chain].mean())
+        keep[chain], keep[best] = False, True
+    return Boxes(xyxy, scores, boxes.class_ids).rows(keep)
+
+
+def _chains(pairs: Integers) -> Iterator[list[int]]:
+    """The connected groups among [2, pairs] links that are listed both ways."""
+    partners = defaultdict(list)
+    for row, partner in pairs.T.tolist():
+        partners[row].append(partner)
+    while partners:
+        first, waiting = partners.popitem()
+        chain = [first]
+        while waiting:
+            if (row := waiting.pop()) in partners:
+                chain.append(row)
+                waiting += partners.pop(row)
+        yield chain

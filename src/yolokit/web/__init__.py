@@ -1,0 +1,1 @@
+"""`yolokit serve`: a detector behind an HTTP interface and a page."""
