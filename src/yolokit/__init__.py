@@ -20,6 +20,7 @@ _PUBLIC = {
     "check": "api.datasets",
     "convert": "api.datasets",
     "anchors": "api.datasets",
+    "export": "api.exporting",
     "Detector": "infer.detector",
     "Detections": "infer.detections",
     "TrackCounts": "infer.counting",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from yolokit.api.detection import detect as detect
     from yolokit.api.evaluation import evaluate as evaluate
     from yolokit.api.explanation import explain as explain
+    from yolokit.api.exporting import export as export
     from yolokit.api.inspection import bench as bench
     from yolokit.api.inspection import info as info
     from yolokit.api.loading import load as load

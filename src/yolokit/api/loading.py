@@ -27,13 +27,13 @@ def load(model: str | PathLike[str], **options: Any) -> Detector:
 
     Args:
         model: a model file, or the name of a published one, which is downloaded once.
-        options: `cfg`, `names`, `size`, `resize`, `engine`, `precision`, `device` and `threads`
-            (see `LoadOptions`); and defaults for `conf`, `iou`, `multi_label`, `classes` and
-            `max_detections` (see `DetectSettings`).
+        options: `cfg`, `names`, `anchor_file`, `size`, `resize`, `engine`, `precision`,
+            `device` and `threads` (see `LoadOptions`); and defaults for `conf`, `iou`,
+            `multi_label`, `classes` and `max_detections` (see `DetectSettings`).
     """
     loading = take_fields(LoadOptions, options)
     settings = DetectSettings(**options)
-    opened = require_weights(open_model(model, loading), model)
+    opened = require_weights(open_model(model, loading, int8=True), model)
     return Detector(open_engine(opened, loading), settings)
 
 
@@ -46,7 +46,13 @@ def as_detector(model: str | PathLike[str] | Detector, options: dict[str, Any]) 
 
 def open_engine(model: Model, options: EngineOptions) -> Engine:
     """The engine that the options name, or the fastest one installed."""
-    name = _fastest_engine(options.device) if options.engine == "auto" else options.engine
+    device = "cpu" if model.int8 and options.device == "auto" else options.device
+    name = _fastest_engine(device) if options.engine == "auto" else options.engine
+    require(
+        name != "torch" or model.int8 is None,
+        "an INT8 model runs on the CPU only, in OpenVINO or ONNX Runtime",
+        "Give the model that it was made from",
+    )
     require(
         name == "torch" or options.device in ("auto", "cpu"),
         f"the {name} engine runs on the CPU only, not on {options.device!r}",

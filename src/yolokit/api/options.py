@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from yolokit.core.boxes import Size
@@ -21,12 +22,14 @@ class LoadOptions(EngineOptions):
     Attributes:
         cfg: The Darknet cfg, if it is not beside the weights.
         names: A file of class names, one a line, if it is not beside the weights.
+        anchor_file: A file of anchors, as width,height pairs, in place of the model's own.
         size: The network's input, as N or WxH. The default is the model's own.
         resize: How images are fitted to the input. The default is the model's own way.
     """
 
     cfg: str | PathLike[str] | None = None
     names: str | PathLike[str] | Sequence[str] | None = None
+    anchor_file: str | Path | None = None
     size: int | str | tuple[int, int] | None = None
     resize: Resize | None = None
 

@@ -20,6 +20,7 @@ _COMMANDS = {
     "eval": "evaluate",
     "explain": "explain",
     "serve": "serve",
+    "export": "export",
     "check": "check",
     "convert": "convert",
     "anchors": "anchors",

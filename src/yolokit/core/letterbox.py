@@ -5,6 +5,7 @@ from typing import Literal, Self, TypeAlias
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from yolokit.core.arrays import Floats, Pixels
 from yolokit.core.boxes import Size
@@ -38,9 +39,15 @@ class Placement:
         left, top = (input_w - resized.width) // 2, (input_h - resized.height) // 2
         return cls(image_size, input_size, resized, left, top)
 
-    def apply(self, image: Pixels, fill: int = GREY) -> Pixels:
+    def apply(
+        self, image: Pixels, fill: int = GREY, interpolation: Interpolation = "linear"
+    ) -> Pixels:
         """Resize and pad a [height, width, ...] image of `image_size`."""
-        return self.pad(np.asarray(cv2.resize(image, self.resized)), fill)
+        if interpolation == "bicubic":  # Pillow's, which unlike OpenCV's averages as it shrinks
+            resized = Image.fromarray(image).resize(self.resized, Image.Resampling.BICUBIC)
+            return self.pad(np.array(resized), fill)
+        method = cv2.INTER_NEAREST if interpolation == "nearest" else cv2.INTER_LINEAR
+        return self.pad(np.asarray(cv2.resize(image, self.resized, interpolation=method)), fill)
 
     def pad(self, resized: Pixels, fill: int = GREY) -> Pixels:
         """Surround an image that already has the `resized` size."""
@@ -65,6 +72,38 @@ class Placement:
         x = self.resized.width / self.image_size.width
         y = self.resized.height / self.image_size.height
         return np.array([x, y, x, y], np.float32), np.array([self.left, self.top] * 2, np.float32)
+
+
+class PaddedFirst(Placement):
+    """PyTorch-YOLOv3's letterbox: pad at full resolution, then take the nearest pixels.
+
+    Resizing first would pick other pixels, and without averaging that changes the scores.
+    """
+
+    def apply(
+        self, image: Pixels, fill: int = GREY, interpolation: Interpolation = "nearest"
+    ) -> Pixels:
+        padded, margin = self._padded_and_margin()
+        columns, rows = (
+            # In float32, as torch does it: the rounding decides between neighbours.
+            (np.arange(side, dtype=np.float32) * (np.float32(full) / side)).astype(int) - before
+            for side, full, before in zip(self.input_size, padded, margin, strict=True)
+        )
+        fitted = image.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+        fitted[(rows < 0) | (rows >= self.image_size.height)] = fill
+        fitted[:, (columns < 0) | (columns >= self.image_size.width)] = fill
+        return fitted
+
+    def _padded_and_margin(self) -> tuple[Size, Size]:
+        (image_w, image_h), (input_w, input_h) = self.image_size, self.input_size
+        width = max(image_w, image_h * input_w // input_h)
+        height = max(image_h, image_w * input_h // input_w)
+        return Size(width, height), Size((width - image_w) // 2, (height - image_h) // 2)
+
+    def _scale_and_offset(self) -> tuple[Floats, Floats]:
+        padded, margin = self._padded_and_margin()
+        scale = np.tile(np.divide(self.input_size, padded, dtype=np.float32), 2)
+        return scale, scale * np.array([*margin, *margin], np.float32)
 
 
 def size_of(image: Pixels) -> Size:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,6 +28,30 @@ class Preprocessing:
     interpolation: Interpolation = "linear"
 
 
+class Step(NamedTuple):
+    """How a value is held in a byte: real = (byte - zero_point) * scale."""
+
+    scale: float
+    zero_point: int
+
+
+@dataclass(frozen=True)
+class Int8Plan:
+    """The cfg layers that compute in 8 bits, and the steps of the graph's values that they read."""
+
+    layers: tuple[int, ...]
+    steps: Mapping[int, Step]
+
+
+@dataclass(frozen=True, eq=False)
+class DarknetOrigin:
+    """What it takes to give back, byte for byte, the Darknet files that a model was read from."""
+
+    weights: Weights  # a model that has any others has been trained since
+    cfg: bytes
+    names: bytes
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Everything that defines a detector's results."""
@@ -38,10 +62,17 @@ class Model:
     names: tuple[str, ...]
     preprocessing: Preprocessing
     darknet_header: bytes = field(default=b"", repr=False)  # of the .weights file, if any
+    origin: DarknetOrigin | None = field(default=None, repr=False)
+    int8: Int8Plan | None = field(default=None, repr=False)
 
     @property
     def size(self) -> Size:
         return self.preprocessing.size
+
+    @property
+    def intact_origin(self) -> DarknetOrigin | None:
+        """The model's Darknet files, if its weights are still the ones in them."""
+        return self.origin if self.origin and self.origin.weights is self.weights else None
 
 
 def folded(weights: Weights, layer: int) -> tuple[Floats, Floats]:

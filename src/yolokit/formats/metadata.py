@@ -9,7 +9,7 @@ from typing import Any, get_args
 from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError
 from yolokit.core.letterbox import Interpolation, Resize
-from yolokit.core.model import Model, Preprocessing
+from yolokit.core.model import Int8Plan, Model, Preprocessing, Step
 from yolokit.formats.translate import translate_cfg
 
 FORMAT_VERSION = 1
@@ -26,7 +26,7 @@ def describe(model: Model) -> dict[str, str]:
         "colour": "grey" if model.graph.channels == 1 else "rgb",
         "divide_by": 255,
     }
-    return {
+    metadata = {
         "producer": "yolokit",
         "format_version": str(FORMAT_VERSION),
         "cfg": model.cfg,
@@ -34,6 +34,9 @@ def describe(model: Model) -> dict[str, str]:
         "preprocessing": json.dumps(steps),
         "darknet_header": model.darknet_header.hex(),
     }
+    if plan := model.int8:
+        metadata["int8"] = json.dumps({"layers": plan.layers, "steps": dict(plan.steps)})
+    return metadata
 
 
 def restore(metadata: Mapping[str, str], path: Path) -> Model:
@@ -61,7 +64,15 @@ def _restore(metadata: Mapping[str, str], path: Path) -> Model:
         names=names,
         preprocessing=_preprocessing(json.loads(metadata["preprocessing"])),
         darknet_header=bytes.fromhex(metadata["darknet_header"]),
+        int8=_int8_plan(json.loads(metadata["int8"])) if "int8" in metadata else None,
     )
+
+
+def _int8_plan(plan: Mapping[str, Any]) -> Int8Plan:
+    steps = {int(value): Step(float(a), int(b)) for value, (a, b) in dict(plan["steps"]).items()}
+    if not all(step.scale > 0 and 0 <= step.zero_point <= 255 for step in steps.values()):
+        raise ValueError("an INT8 step is out of range")
+    return Int8Plan(tuple(map(int, plan["layers"])), steps)
 
 
 def _preprocessing(steps: Mapping[str, Any]) -> Preprocessing:

@@ -1,61 +1,31 @@
 """The graph as ONNX: each operation becomes the library's own."""
 
 from collections.abc import Sequence
-from typing import Any, assert_never
+from functools import cache
+from typing import assert_never
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike, DTypeLike
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from yolokit.core import operations as op
+from yolokit.core.arrays import Floats
 from yolokit.core.graph import Node
 from yolokit.core.heads import FIRST_CLASS
-from yolokit.core.model import Model, folded
-
-OPSET = 17
-_IR_VERSION = 8  # the one that came with this opset, so that older runtimes open the file
-
-
-class OnnxBuilder:
-    """Collects nodes and constants under generated names."""
-
-    def __init__(self) -> None:
-        self._model = helper.make_model(
-            helper.make_graph([], "yolokit", [], []),
-            producer_name="yolokit",
-            ir_version=_IR_VERSION,
-            opset_imports=[helper.make_opsetid("", OPSET)],
-        )
-        self._graph = self._model.graph
-
-    def constant(self, value: ArrayLike, dtype: DTypeLike = np.float32) -> str:
-        name = f"constant_{len(self._graph.initializer)}"
-        self._graph.initializer.append(numpy_helper.from_array(np.asarray(value, dtype), name))
-        return name
-
-    def integers(self, *values: int) -> str:
-        return self.constant(values, np.int64)
-
-    def add(self, kind: str, *inputs: str, name: str = "", **attributes: Any) -> str:
-        name = name or f"{kind.lower()}_{len(self._graph.node)}"
-        self._graph.node.append(helper.make_node(kind, inputs, [name], name, **attributes))
-        return name
-
-    def finish(
-        self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[onnx.ValueInfoProto]
-    ) -> onnx.ModelProto:
-        self._graph.input.extend(inputs)
-        self._graph.output.extend(outputs)
-        return self._model
+from yolokit.core.model import Int8Plan, Model, Step, folded
+from yolokit.formats.onnx_builder import OnnxBuilder
+from yolokit.formats.onnx_int8 import emit_int8_weights, emit_rounding
 
 
 def engine_onnx(model: Model) -> onnx.ModelProto:
     """What the engines run: uint8 [1, height, width, channels] to [1, candidates, 5 + classes]."""
     builder, graph = OnnxBuilder(), model.graph
     image = builder.add("Cast", "pixels", to=TensorProto.FLOAT)
+    # An exact scaling. With it in between, OpenVINO leaves the pixels channels last, where it
+    # would otherwise transpose them and back again.
+    image = builder.add("Mul", image, builder.constant(1 / 256))
     image = builder.add("Transpose", image, perm=[0, 3, 1, 2])
-    heads = emit_network(builder, model, image, image_scale=1 / 255)
+    heads = emit_network(builder, model, image, image_scale=256 / 255)
     emit_candidates(builder, heads, graph.classes, name="logits")
     pixels_shape = [1, model.size.height, model.size.width, graph.channels]
     logits_shape = [1, len(graph.priors(model.size)), FIRST_CLASS + graph.classes]
@@ -69,19 +39,41 @@ def emit_network(
     builder: OnnxBuilder, model: Model, image: str, image_scale: float = 1.0
 ) -> list[str]:
     """Add the network, fed with `image * image_scale`. Returns the heads' raw outputs."""
-    values = [image]
+    values = emit_values(builder, model, image, image_scale)
+    return [values[value] for value in model.graph.outputs]
+
+
+def emit_values(
+    builder: OnnxBuilder, model: Model, image: str, image_scale: float = 1.0
+) -> list[str]:
+    """Like `emit_network`, but returns every value of the graph."""
+    values, plan = [image], model.int8 or Int8Plan((), {})
+    steps = {**plan.steps, 0: Step(1 / 255 / image_scale, 0)}  # the image is whole bytes already
+    rounded = cache(lambda value: emit_rounding(builder, values[value], steps[value]))
     for node in model.graph.nodes:
-        inputs = [values[value] for value in node.inputs]
+        in_bytes = node.layer in plan.layers and all(value in steps for value in node.inputs)
+        inputs = [rounded(value) if in_bytes else values[value] for value in node.inputs]
         if isinstance(node.operation, op.Conv):
             kernel, bias = folded(model.weights, node.layer)
-            # Scaling the kernel spares a pass over the image, and 0 to 255 is exact in bfloat16.
+            # Scaling the kernel keeps the pixels exact in bfloat16.
             kernel = kernel * image_scale if node.inputs == (0,) else kernel
-            inputs += [builder.constant(kernel), builder.constant(bias)]
-        elif image in inputs:
-            scaled = builder.add("Mul", image, builder.constant(image_scale))
-            inputs = [scaled if name == image else name for name in inputs]
+            step = steps[node.inputs[0]] if in_bytes else None
+            inputs += _emit_weights(builder, node.layer, kernel, bias, step)
+        else:
+            for place in (place for place, value in enumerate(node.inputs) if value == 0):
+                inputs[place] = builder.add("Mul", inputs[place], builder.constant(image_scale))
         values.append(_emit(builder, node, inputs))
-    return [values[value] for value in model.graph.outputs]
+    return values
+
+
+def _emit_weights(
+    builder: OnnxBuilder, layer: int, kernel: Floats, bias: Floats, input_step: Step | None
+) -> list[str]:
+    """The constants are named as the weights are, which is how they are read back."""
+    if input_step is not None:
+        return emit_int8_weights(builder, layer, kernel, bias, input_step.scale)
+    named = {f"{layer}.kernel": kernel, f"{layer}.bias": bias}
+    return [builder.constant(values, name=name) for name, values in named.items()]
 
 
 def emit_candidates(builder: OnnxBuilder, heads: Sequence[str], classes: int, name: str) -> str:
@@ -116,7 +108,7 @@ def _emit(builder: OnnxBuilder, node: Node, inputs: list[str]) -> str:  # noqa: 
         case op.GlobalAverage():
             return add("GlobalAveragePool", x)
         case op.Upsample(stride):
-            scales = builder.constant([1, 1, stride, stride])
+            scales = builder.constant([1, 1, stride, stride], np.float32)
             modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
             return add("Resize", x, "", scales, name="", mode="nearest", **modes)
         case op.Spread(stride):
@@ -128,7 +120,7 @@ def _emit(builder: OnnxBuilder, node: Node, inputs: list[str]) -> str:  # noqa: 
         case op.Reorg(stride):
             return _reorg(builder, x, stride)
         case op.Slice(start, stop):
-            return add("Slice", x, *map(builder.integers, (start, stop, 1)))
+            return builder.slice(x, start, stop, axis=1)
         case op.Concat():
             return add("Concat", *inputs, axis=1)
         case op.Add():

@@ -8,7 +8,7 @@ import numpy as np
 
 from yolokit.core.arrays import Pixels
 from yolokit.core.boxes import Size
-from yolokit.core.letterbox import Placement, size_of
+from yolokit.core.letterbox import PaddedFirst, Placement, size_of
 from yolokit.core.model import Model, Preprocessing
 from yolokit.media.images import EncodedImage, ImageLike, read_image, shrink
 
@@ -40,8 +40,8 @@ def open_picture(image: ImageLike, preprocessing: Preprocessing) -> Picture:
 
 def _reduction(size: Size, preprocessing: Preprocessing) -> int:
     """The largest of JPEG's scales that leaves twice the resolution that the network sees."""
-    if size.width * size.height <= _REDUCE_ABOVE_PIXELS:
-        return 1
+    if size.width * size.height <= _REDUCE_ABOVE_PIXELS or preprocessing.interpolation == "nearest":
+        return 1  # a model that is used to single pixels gets no averaged ones
     seen = Placement.plan(size, preprocessing.size, preprocessing.resize).resized
     spare = min(size.width // seen.width, size.height // seen.height) // 2
     return next((factor for factor in (8, 4, 2) if factor <= spare), 1)
@@ -50,8 +50,10 @@ def _reduction(size: Size, preprocessing: Preprocessing) -> int:
 def fit_to_input(pixels: Pixels, model: Model) -> tuple[Pixels, Placement]:
     """RGB pixels as the model's [height, width, channels] input, and where they lie in it."""
     preprocessing = model.preprocessing
-    placement = Placement.plan(size_of(pixels), preprocessing.size, preprocessing.resize)
-    fitted = placement.apply(pixels, preprocessing.fill)
+    pads_first = (preprocessing.resize, preprocessing.interpolation) == ("letterbox", "nearest")
+    kind = PaddedFirst if pads_first else Placement
+    placement = kind.plan(size_of(pixels), preprocessing.size, preprocessing.resize)
+    fitted = placement.apply(pixels, preprocessing.fill, preprocessing.interpolation)
     if model.graph.channels == 1:
         fitted = np.asarray(cv2.cvtColor(fitted, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
     return fitted, placement

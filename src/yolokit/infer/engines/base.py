@@ -53,6 +53,10 @@ class Engine(ABC):
         Returns float32 numpy logits for the candidates whose objectness logit exceeds `floor`.
         """
 
+    def _arithmetic(self, floats: str) -> str:
+        """For `description`: the number formats that the layers compute in."""
+        return f"int8 and {floats}" if self.model.int8 else floats
+
     def for_throughput(self) -> "Engine":
         """The same network, arranged for many calls at once instead of the quickest single one."""
         return self

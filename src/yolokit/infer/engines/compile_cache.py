@@ -14,12 +14,13 @@ from yolokit.core.model import Model
 from yolokit.formats.weights import StoredWeights
 
 MAX_CACHE_BYTES = 2 * 2**30
-_SOURCES = ("formats/onnx_emitter.py", "core/model.py")  # a change in these changes the result
+# A change in these changes the result.
+_SOURCES = ("formats/onnx_emitter.py", "formats/onnx_int8.py", "core/model.py")
 
 
 def model_digest(model: Model) -> str:
     """A hash of the network, its weights and its size: by content, so never out of date."""
-    digest = xxhash.xxh3_128(repr((model.graph, model.size)).encode())
+    digest = xxhash.xxh3_128(repr((model.graph, model.size, model.int8)).encode())
     if isinstance(model.weights, StoredWeights):
         digest.update(model.weights.digest.encode())
     else:

@@ -13,10 +13,9 @@ _ERRORS_ONLY = 3
 
 
 class OnnxRuntimeEngine(Engine):
-    description = "onnxruntime, cpu, float32"
-
     def __init__(self, model: Model, options: EngineOptions) -> None:
         super().__init__(model, options)
+        self.description = f"onnxruntime, cpu, {self._arithmetic('float32')}"
         require(
             options.precision in ("auto", "float32"),
             f"ONNX Runtime has no {options.precision} convolutions on a CPU",

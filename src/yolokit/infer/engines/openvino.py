@@ -31,7 +31,7 @@ class OpenVinoEngine(Engine):
     def __init__(self, model: Model, options: EngineOptions, streams: int = 1) -> None:
         super().__init__(model, options)
         precision = _choose_precision(options.precision)
-        self.description = f"openvino, cpu, {precision}"
+        self.description = f"openvino, cpu, {self._arithmetic(precision)}"
         config = {
             "INFERENCE_PRECISION_HINT": _TYPES[precision],
             "NUM_STREAMS": streams,
