@@ -13,6 +13,9 @@ _PUBLIC = {
     "info": "api.inspection",
     "bench": "api.inspection",
     "detect": "api.detection",
+    "train": "api.training",
+    "demo": "api.demo",
+    "build_targets": "training.classic",
     "evaluate": "api.evaluation",
     "explain": "api.explanation",
     "serve": "web.server",
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
     from yolokit.api.datasets import check as check
     from yolokit.api.datasets import convert as convert
     from yolokit.api.datasets import open_dataset as open_dataset
+    from yolokit.api.demo import demo as demo
     from yolokit.api.detection import detect as detect
     from yolokit.api.evaluation import evaluate as evaluate
     from yolokit.api.explanation import explain as explain
@@ -44,6 +48,7 @@ if TYPE_CHECKING:
     from yolokit.api.inspection import bench as bench
     from yolokit.api.inspection import info as info
     from yolokit.api.loading import load as load
+    from yolokit.api.training import train as train
     from yolokit.core.errors import YolokitError as YolokitError
     from yolokit.core.heads import Head as Head
     from yolokit.core.letterbox import letterbox as letterbox
@@ -52,6 +57,7 @@ if TYPE_CHECKING:
     from yolokit.infer.counting import TrackCounts as TrackCounts
     from yolokit.infer.detections import Detections as Detections
     from yolokit.infer.detector import Detector as Detector
+    from yolokit.training.classic import build_targets as build_targets
     from yolokit.web.server import serve as serve
 
 

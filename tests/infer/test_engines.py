@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,7 @@ from tests.support.references import darknet_rows, opencv_rows, our_rows
 from yolokit.core import operations
 from yolokit.formats.cfg import edit_cfg
 from yolokit.formats.translate import translate_cfg
+from yolokit.infer.preparation import fit_to_input
 from yolokit.media.images import read_image
 
 ENGINES = ["openvino", "onnxruntime", "torch"]
@@ -138,13 +140,14 @@ def test_real_models_give_opencvs_candidates(shared, real_model, run, engine):
             assert close.any(axis=1)[ours[:, 4] > 0.26].all(), (model, photo)
 
 
-def test_a_one_channel_model_finds_people(shared, real_model):
-    coco = shared / "datasets/coco206"
-    boxes = json.loads((coco / "annotations/instances_val2017.json").read_text())["annotations"]
-    with_people = {box["image_id"] for box in boxes if box["category_id"] == 1}
-    results = yolokit.load(real_model("person-grey-160"), conf=0.5).stream(coco / "val2017")
-    flagged = {int(Path(found.source).stem) for found in results if len(found)}
-    assert len(flagged) >= 10 and len(flagged & with_people) >= 0.9 * len(flagged)
+def test_a_real_one_channel_model_matches_darknet(shared, real_model, tmp_path):
+    weights = Path(shutil.copy(real_model("person-grey-160"), tmp_path))
+    cfg = real_model("person-grey-160").with_suffix(".cfg").read_text()
+    weights.with_suffix(".cfg").write_text(cfg.replace("relu6", "relu"))  # which it lacks
+    detector = yolokit.load(weights, precision="float32")
+    pixels, _ = fit_to_input(read_image(shared / "media/photos/dog.jpg"), detector.model)
+    assert pixels.shape == (160, 160, 1)
+    assert_same(our_rows(detector, pixels), darknet_rows(weights, pixels), 0.02)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -19,8 +19,8 @@ from yolokit.data.options import DataOptions
 from yolokit.data.splits import scoring_split
 from yolokit.evaluation.predictions import Predictions, map_classes
 from yolokit.evaluation.results_file import read_results, write_results
-from yolokit.evaluation.scoring import Evaluation
-from yolokit.evaluation.settings import EVAL_CONF, EVAL_DETECTIONS
+from yolokit.evaluation.scoring import Evaluation, detection_limit
+from yolokit.evaluation.settings import EVAL_CONF
 from yolokit.infer.detections import Detections
 from yolokit.infer.detector import Detector
 from yolokit.infer.settings import DetectSettings
@@ -82,16 +82,10 @@ def _run(detector: Detector, samples: Samples) -> tuple[Samples, Predictions]:
         wanted = np.intersect1d(wanted, chosen)
         objects = samples.objects[np.isin(samples.objects.class_ids, class_map[wanted])]
         samples = replace(samples, objects=objects)
-    limit = detector.settings.max_detections or _detection_limit(samples)
+    limit = detector.settings.max_detections or detection_limit(samples)
     classes = None if len(wanted) == len(class_map) else wanted.tolist()
     detector = detector.with_settings(classes=classes, max_detections=limit)
     return samples, Predictions.collect(_detect(detector, samples), class_map)
-
-
-def _detection_limit(samples: Samples) -> int:
-    """COCO's limit, unless an image has so many objects that it would cap recall."""
-    most = int(np.diff(samples.starts).max())
-    return EVAL_DETECTIONS if most <= EVAL_DETECTIONS else 3 * most
 
 
 def _detect(detector: Detector, samples: Samples) -> Iterator[Detections]:

@@ -16,7 +16,9 @@ from yolokit.core.progress import console
 
 # Each command is the function `command` in a module of this package.
 _COMMANDS = {
+    "demo": "demo",
     "detect": "detect",
+    "train": "train",
     "eval": "evaluate",
     "explain": "explain",
     "serve": "serve",

@@ -85,6 +85,10 @@ class Graph:
         """Each head's anchors, as the assigners take them."""
         return Slots.lay_out(self.heads, self.grids(input_size), input_size)
 
+    def coarsest_stride(self, input_size: Size) -> int:
+        """The step by which the input's sides can change."""
+        return max(1, round(float(self.slots(input_size).stride_xy.max())))
+
     def flops(self, input_size: Size) -> list[int]:
         """Each node's multiplications and additions, counted for convolutions as Darknet does."""
         return [

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,6 +16,18 @@ def available_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def map_in_bursts(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Generator[Result, None, None]:
+    """Like `ordered_map`, but the threads rest while the consumer works.
+
+    For a consumer that uses every core itself, and would be held up by its slowest.
+    """
+    source = iter(items)
+    while burst := list(islice(source, 2 * workers)):
+        yield from list(ordered_map(function, burst, workers))
 
 
 def ordered_map(

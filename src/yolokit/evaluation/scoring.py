@@ -15,6 +15,7 @@ from yolokit.evaluation.causes import Loss, losses_by_cause, near_objects
 from yolokit.evaluation.coco import CocoScores, coco_scores
 from yolokit.evaluation.matching import Pairs
 from yolokit.evaluation.predictions import Found, Predictions
+from yolokit.evaluation.settings import EVAL_DETECTIONS
 from yolokit.evaluation.threshold import OperatingPoint, Sweep, confusions, sweep_thresholds
 from yolokit.evaluation.voc import VocScores, voc_scores
 
@@ -126,6 +127,12 @@ def quick_ap(samples: Samples, detections: Sequence[Found]) -> tuple[float, floa
     predictions = score(samples, detections).predictions
     summary = coco_scores(samples, predictions, by_size=False).summary()
     return summary["AP"], summary["AP50"]
+
+
+def detection_limit(samples: Samples) -> int:
+    """COCO's limit, unless an image has so many objects that it would cap recall."""
+    most = int(np.diff(samples.starts).max())
+    return EVAL_DETECTIONS if most <= EVAL_DETECTIONS else 3 * most
 
 
 def percent(fraction: float) -> str:

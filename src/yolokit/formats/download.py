@@ -36,13 +36,20 @@ class Published:
             return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
 
 
-def fetch(published: Published) -> Path:
-    """Look under `YOLOKIT_MODELS`, then in the cache, then download to the cache."""
+def find_offline(published: Published) -> Path | None:
+    """The file, if it is anywhere under the folder that `YOLOKIT_MODELS` names."""
     if offline := os.environ.get("YOLOKIT_MODELS"):
         for path in sorted(Path(offline).expanduser().rglob(published.name)):
             if published.is_at(path):
                 return path
             log.warning("%s is not the published file (its checksum differs): skipped.", path)
+    return None
+
+
+def fetch(published: Published) -> Path:
+    """Look under `YOLOKIT_MODELS`, then in the cache, then download to the cache."""
+    if offline := find_offline(published):
+        return offline
     cached = cache_folder("models") / published.name
     if not published.is_at(cached):
         with atomic_path(cached) as temporary:

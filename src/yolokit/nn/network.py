@@ -41,12 +41,20 @@ class Convolution(nn.Module):
                 self.register_parameter(name, nn.Parameter(torch.tensor(array)))
 
     def forward(self, x: Tensor) -> Tensor:
-        conv, bias = self.conv, None if self.normalises else self.bias
-        x = F.conv2d(x, self.kernel, bias, conv.stride_yx, conv.padding, conv.dilation, conv.groups)
         if not self.normalises:
-            return x
+            return self._convolve(x, self.kernel, self.bias)
+        if not self.training:
+            # With fixed statistics, scaling the kernel spares every pass over the feature map.
+            gain = self.gamma * (self.variance + BATCH_NORM_EPSILON).rsqrt()
+            kernel = self.kernel * gain[:, None, None, None]
+            return self._convolve(x, kernel, self.bias - self.mean * gain)
         tensors = self.mean, self.variance, self.gamma, self.bias
-        return F.batch_norm(x, *tensors, self.training, self.momentum, BATCH_NORM_EPSILON)
+        x = self._convolve(x, self.kernel, None)
+        return F.batch_norm(x, *tensors, True, self.momentum, BATCH_NORM_EPSILON)
+
+    def _convolve(self, x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
+        conv = self.conv
+        return F.conv2d(x, kernel, bias, conv.stride_yx, conv.padding, conv.dilation, conv.groups)
 
 
 class Network(nn.Module):
@@ -66,6 +74,12 @@ class Network(nn.Module):
         )
         last_reader = {value: n for n, node in enumerate(graph.nodes) for value in node.inputs}
         self._last_reader = last_reader | dict.fromkeys(graph.outputs, len(graph.nodes))
+        # Nothing else needs the output of a convolution that only the next node reads.
+        self._in_place = {
+            n
+            for n, node in enumerate(graph.nodes, 1)
+            if isinstance(node.operation, op.Conv) and self._last_reader.get(n) == n
+        }
 
     def forward(self, images: Tensor) -> Tensor:
         return flatten_heads(self.heads(images), self.graph.classes)
@@ -77,6 +91,8 @@ class Network(nn.Module):
             inputs = [values[value] for value in node.inputs]
             if isinstance(node.operation, op.Conv):
                 values[n + 1] = self.layers[str(node.layer)](*inputs)
+            elif isinstance(node.operation, op.Activation):
+                values[n + 1] = _activate(node.operation, inputs[0], n in self._in_place)
             else:
                 values[n + 1] = _apply(node.operation, inputs)
             for value in node.inputs:
@@ -93,11 +109,9 @@ class Network(nn.Module):
 
 
 def _apply(operation: op.Operation, inputs: list[Tensor]) -> Tensor:  # noqa: C901
-    assert not isinstance(operation, op.Conv)
+    assert not isinstance(operation, op.Conv | op.Activation)
     x = inputs[0]
     match operation:
-        case op.Activation():
-            return _activate(operation, x)
         case op.MaxPool(size, stride_yx, before, after) if before == after <= size // 2:
             return F.max_pool2d(x, size, stride_yx, before)
         case op.MaxPool(size, stride_yx, before, after):
@@ -131,14 +145,14 @@ def _apply(operation: op.Operation, inputs: list[Tensor]) -> Tensor:  # noqa: C9
             assert_never(operation)
 
 
-def _activate(activation: op.Activation, x: Tensor) -> Tensor:
+def _activate(activation: op.Activation, x: Tensor, in_place: bool) -> Tensor:
     match activation.function:
         case "relu":
-            return F.relu(x)
+            return F.relu(x, in_place)
         case "relu6":
             return F.relu6(x)
         case "leaky":
-            return F.leaky_relu(x, activation.slope)
+            return F.leaky_relu(x, activation.slope, in_place)
         case "logistic":
             return x.sigmoid()
         case "swish":

@@ -1,0 +1,1 @@
+"""Training. Only `settings` can be imported without torch."""

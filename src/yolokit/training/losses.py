@@ -1,0 +1,137 @@
+"""Each recipe's loss: heads' raw outputs and a batch in, named figures out, `loss` among them.
+
+A loss is per image, so that splitting a batch over steps or processes leaves its gradient alone.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from yolokit.core.assigners import (
+    Pairs,
+    Slots,
+    assign_darknet,
+    assign_default,
+    ignored_by_darknet,
+    last_of_each,
+)
+from yolokit.core.boxes import Size, centre_distance_ratio, cxcywh_to_xyxy, iou
+from yolokit.core.graph import Graph
+from yolokit.core.heads import (
+    FIRST_CLASS,
+    OBJECTNESS,
+    Priors,
+    decode_boxes,
+    encode_boxes,
+    flatten_heads,
+)
+from yolokit.training.batches import Batch
+from yolokit.training.classic import build_targets, head_loss
+
+Figures: TypeAlias = dict[str, Tensor]
+
+BOX_WEIGHT = 2.0
+CLASS_WEIGHT = 0.5
+
+
+class Layout:
+    """A graph's slots and priors for each input size, and the way to the device."""
+
+    def __init__(self, graph: Graph, device: torch.device) -> None:
+        self.graph, self.device = graph, device
+        self.slots: Callable[[Size], Slots] = cache(graph.slots)
+        self.priors: Callable[[Size], Priors] = cache(
+            lambda size: graph.priors(size).converted(self.send)
+        )
+
+    def send(self, array: Any) -> Tensor:
+        """A numpy array on the device. The copy does not wait for the GPU's earlier work."""
+        tensor = torch.from_numpy(array)
+        return (tensor.pin_memory() if self.device.type == "cuda" else tensor).to(
+            self.device, non_blocking=True
+        )
+
+    def positives(self, pairs: Pairs, batch: Batch) -> tuple[tuple[Tensor, Tensor], Priors, Tensor]:
+        """The pairs' index into [batch, candidates], their priors, and their rows of the targets."""
+        images, candidates = self.send(pairs.images), self.send(pairs.candidates)
+        return (
+            (images, candidates),
+            self.priors(batch.size)[candidates],
+            self.send(batch.targets[pairs.rows]),
+        )
+
+
+def default_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures:
+    """DIoU for boxes, and cross entropy for classes and for an objectness that predicts IoU."""
+    logits = flatten_heads(outputs, layout.graph.classes)
+    pairs = assign_default(batch.targets, layout.slots(batch.size))
+    index, priors, truth = layout.positives(pairs, batch)
+    positives = logits[index].float()
+    boxes = cxcywh_to_xyxy(decode_boxes(positives, priors)), cxcywh_to_xyxy(truth[:, 2:])
+    overlap = iou(*boxes)
+    return _per_image(
+        len(logits),
+        box=BOX_WEIGHT * (1 - overlap + centre_distance_ratio(*boxes)).sum(),
+        # Cross entropy is softplus(x) - target * x, and the target is zero but at the positives.
+        objectness=F.softplus(logits[..., OBJECTNESS].float()).sum()
+        - (overlap.detach() * positives[:, OBJECTNESS]).sum(),
+        classes=CLASS_WEIGHT * _class_entropy(positives, truth),
+    )
+
+
+def darknet_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures:
+    """The loss whose gradient Darknet writes. Of boxes that share a candidate, the last has it."""
+    graph, slots = layout.graph, layout.slots(batch.size)
+    logits = flatten_heads(outputs, graph.classes).float()
+    index, priors, truth = layout.positives(
+        last_of_each(assign_darknet(batch.targets, slots)), batch
+    )
+    positives, wanted = logits[index], encode_boxes(truth[:, 2:], priors)
+    centres = F.binary_cross_entropy_with_logits(
+        positives[:, :2], wanted[:, :2].clip(0, 1), reduction="none"
+    )
+    sides = positives[:, 2:4].sigmoid() if priors.new_coords else positives[:, 2:4]
+    emphasis = 2 - truth[:, 4] * truth[:, 5] / math.prod(batch.size)  # small boxes count double
+
+    per_head = [output[0].numel() // (FIRST_CLASS + graph.classes) for output in outputs]
+    thresholds = np.repeat([head.ignore_iou for head in graph.heads], per_head).astype(np.float32)
+    predicted = decode_boxes(logits.detach(), layout.priors(batch.size))
+    negative = ~ignored_by_darknet(layout.send(batch.targets), predicted, layout.send(thresholds))
+    negative[index] = False
+    return _per_image(
+        len(logits),
+        box=(emphasis[:, None] * (centres + (sides - wanted[:, 2:]) ** 2 / 2)).sum(),
+        objectness=F.softplus(-positives[:, OBJECTNESS]).sum()
+        + (F.softplus(logits[..., OBJECTNESS]) * negative).sum(),
+        classes=_class_entropy(positives, truth),
+    )
+
+
+def classic_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures:
+    """The sum over the heads, with each head's figures named as in `head1/recall50`."""
+    fractions = layout.send(batch.targets / np.array([1, 1, *batch.size, *batch.size], np.float32))
+    heads = [
+        head_loss(output, build_targets(output, fractions, head, batch.size), head)
+        for output, head in zip(outputs, layout.graph.heads, strict=True)
+    ]
+    named = {f"head{n}/{name}": one[name] for n, one in enumerate(heads) for name in one}
+    return {"loss": torch.stack([one["loss"] for one in heads]).sum(), **named}
+
+
+def _class_entropy(positives: Tensor, truth: Tensor) -> Tensor:
+    class_logits = positives[:, FIRST_CLASS:]
+    return F.softplus(class_logits).sum() - class_logits.gather(1, truth[:, 1:2].long()).sum()
+
+
+def _per_image(images: int, **sums: Tensor) -> Figures:
+    terms = {name: total / images for name, total in sums.items()}
+    return {"loss": torch.stack(list(terms.values())).sum(), **terms}
+
+
+LOSSES = {"default": default_loss, "classic": classic_loss, "darknet": darknet_loss}

@@ -1,0 +1,94 @@
+"""The optimisers."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim import SGD, AdamW, Optimizer
+
+from yolokit.training.settings import TrainSettings
+
+_MOMENTUM = 0.9
+MUON_GAIN = 0.2  # gives Muon's steps the size of AdamW's, so that one rate serves both
+_MUON_MAX_COST = 2**25  # multiplications in one product; for larger kernels a step gets slow
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Keller Jordan's coefficients
+_NEWTON_SCHULZ_STEPS = 5
+
+
+def build_optimizers(
+    parameters: Iterable[Tensor], settings: TrainSettings, dtype: torch.dtype
+) -> list[Optimizer]:
+    """Optimisers that between them hold every parameter. `dtype` is the device's fastest."""
+    kernels, vectors, small_kernels = [], [], []
+    for parameter in parameters:
+        if settings.optimizer == "muon" and _suits_muon(parameter):
+            small_kernels.append(parameter)
+        else:
+            (kernels if parameter.ndim > 1 else vectors).append(parameter)
+    groups = [{"params": kernels}, {"params": vectors, "weight_decay": 0.0}]
+    shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay}
+    if settings.optimizer == "sgd":
+        return [SGD(groups, momentum=_MOMENTUM, fused=True, **shared)]
+    adam = AdamW(groups, fused=True, **shared)
+    return [adam, Muon(small_kernels, dtype=dtype, **shared)] if small_kernels else [adam]
+
+
+def _suits_muon(parameter: Tensor) -> bool:
+    """A kernel that mixes channels, and is small enough."""
+    if parameter.ndim == 1 or parameter.shape[1] == 1:
+        return False
+    return min(len(parameter), parameter[0].numel()) * parameter.numel() <= _MUON_MAX_COST
+
+
+class Muon(Optimizer):
+    """Nesterov momentum, orthogonalised, so that a step moves a kernel in all directions alike.
+
+    torch's own takes only matrices, one at a time, and needs version 2.9.
+    """
+
+    def __init__(
+        self, kernels: list[Tensor], lr: float, weight_decay: float, dtype: torch.dtype
+    ) -> None:
+        by_shape = defaultdict(list)  # kernels of one shape are orthogonalised together
+        for kernel in kernels:
+            by_shape[kernel.shape].append(kernel)
+        groups = [{"params": same} for same in by_shape.values()]
+        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
+        self._dtype = dtype
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            kernels = [kernel for kernel in group["params"] if kernel.grad is not None]
+            if not kernels:
+                continue
+            gradients, momenta = (
+                [kernel.grad for kernel in kernels],
+                list(map(self._momentum, kernels)),
+            )
+            torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+            directions = torch.stack(torch._foreach_lerp(gradients, momenta, _MOMENTUM))
+            matrices = _orthogonalise(directions.flatten(2), self._dtype)
+            rate = group["lr"] * MUON_GAIN * math.sqrt(max(matrices.shape[1:]))
+            torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(kernels, matrices.reshape(directions.shape).unbind(), alpha=-rate)
+
+    def _momentum(self, kernel: Tensor) -> Tensor:
+        if not self.state[kernel]:
+            self.state[kernel]["momentum"] = torch.zeros_like(kernel)
+        return self.state[kernel]["momentum"]
+
+
+def _orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    """[n, rows, columns] with every singular value brought near 1."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = matrices.mT if tall else matrices
+    x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
+    a, b, c = _NEWTON_SCHULZ
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return (x.mT if tall else x).float()
