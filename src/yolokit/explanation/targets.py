@@ -32,7 +32,10 @@ def lessons(trace: Trace, labels: Labels) -> list[dict[str, Lesson]]:
     slots = assigners.Slots.lay_out(model.graph.heads, trace.grids, model.size)
     input_cxcywh = xyxy_to_cxcywh(trace.to_input(labels.boxes))
     targets = np.column_stack([np.zeros(len(input_cxcywh)), labels.class_ids, input_cxcywh])
-    assigned = {recipe: assign(targets, slots) for recipe, assign in RECIPES.items()}
+    # As in training, a candidate that several objects want learns the box of one.
+    assigned = {
+        recipe: assigners.last_of_each(assign(targets, slots)) for recipe, assign in RECIPES.items()
+    }
 
     def lesson(recipe: str, row: int) -> Lesson:
         pairs = assigned[recipe]

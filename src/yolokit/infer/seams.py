@@ -97,9 +97,8 @@ def _stitched(boxes: Boxes, is_cut: np.ndarray, is_loose: np.ndarray, pairs: Int
     keep = is_loose.copy()
     for chain in _chains(pairs):
         best = max(chain, key=boxes.scores.__getitem__)
-        outermost = np.take(chain, (xyxy[chain] * _OUTWARDS).argmax(axis=0)), np.arange(4)
-        xyxy[best] = xyxy[outermost]
-        if not is_cut[outermost].any():
+        xyxy[best] = (xyxy[chain] * _OUTWARDS).max(axis=0) * _OUTWARDS
+        if not is_cut[chain].all(axis=0).any():  # each of its four ends was seen by some tile
             scores[best] = max(scores[best], boxes.scores[chain].mean())
         keep[chain], keep[best] = False, True
     return Boxes(xyxy, scores, boxes.class_ids).rows(keep)

@@ -12,6 +12,7 @@ from yolokit.core.letterbox import size_of
 from yolokit.core.parallel import ordered_map
 from yolokit.infer.preparation import open_picture
 from yolokit.infer.seams import Boxes, join_views
+from yolokit.infer.streaming import SHORT_RUN
 
 if TYPE_CHECKING:
     from yolokit.infer.detector import Detector
@@ -42,12 +43,13 @@ def _spans(length: int, tile: int) -> list[tuple[int, int]]:
 def find_in_tiles(detector: "Detector", pixels: Pixels, tile: int) -> Boxes:
     """The boxes in a full-resolution RGB image. Only a few tiles are in memory at a time."""
     views = plan_views(size_of(pixels), tile)
-    side_by_side = detector.for_throughput()
+    if len(views) >= SHORT_RUN:
+        detector = detector.for_throughput()
 
     def find(view: list[int]) -> Boxes:
         x1, y1, x2, y2 = view
         picture = open_picture(pixels[y1:y2, x1:x2], detector.model.preprocessing)
-        return Boxes(*side_by_side.find(picture))
+        return Boxes(*detector.find(picture))
 
     found = list(ordered_map(find, views.tolist(), detector.engine.threads))
     if len(found) == 1:
