@@ -18,6 +18,7 @@ from yolokit.formats.onnx_emitter import emit_candidates, emit_network
 def build_onnx(model: Model, form: GraphForm, *, half: bool = False) -> onnx.ModelProto:
     """The graph from float32 `images` to the form's outputs. `half` is for the network alone."""
     builder = OnnxBuilder()
+    builder.any_size = form.dynamic_size
     heads = _emit_half(builder, model) if half else emit_network(builder, model, "images")
     if form.outputs == "raw":
         for number, head in enumerate(heads):

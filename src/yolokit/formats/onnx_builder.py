@@ -25,6 +25,7 @@ class OnnxBuilder:
         )
         self._graph = self._model.graph
         self._numbers = numbers or count()
+        self.any_size = False  # the input's width and height are not known until it runs
         self.float_type: DTypeLike = np.float32  # of constants that name no type
 
     def subgraph(self) -> "OnnxBuilder":

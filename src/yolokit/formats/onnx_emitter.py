@@ -10,6 +10,7 @@ from onnx import TensorProto, helper
 
 from yolokit.core import operations as op
 from yolokit.core.arrays import Floats
+from yolokit.core.boxes import Size
 from yolokit.core.graph import Node
 from yolokit.core.heads import FIRST_CLASS
 from yolokit.core.model import Int8Plan, Model, Step, folded
@@ -50,7 +51,7 @@ def emit_values(
     values, plan = [image], model.int8 or Int8Plan((), {})
     steps = {**plan.steps, 0: Step(1 / 255 / image_scale, 0)}  # the image is whole bytes already
     rounded = cache(lambda value: emit_rounding(builder, values[value], steps[value]))
-    for node in model.graph.nodes:
+    for node, size in zip(model.graph.nodes, model.graph.sizes(model.size)[1:], strict=True):
         in_bytes = node.layer in plan.layers and all(value in steps for value in node.inputs)
         inputs = [rounded(value) if in_bytes else values[value] for value in node.inputs]
         if isinstance(node.operation, op.Conv):
@@ -62,7 +63,7 @@ def emit_values(
         else:
             for place in (place for place, value in enumerate(node.inputs) if value == 0):
                 inputs[place] = builder.add("Mul", inputs[place], builder.constant(image_scale))
-        values.append(_emit(builder, node, inputs))
+        values.append(_emit(builder, node, inputs, size))
     return values
 
 
@@ -84,7 +85,7 @@ def emit_candidates(builder: OnnxBuilder, heads: Sequence[str], classes: int, na
     return builder.add("Concat", *rows, axis=1, name=name)
 
 
-def _emit(builder: OnnxBuilder, node: Node, inputs: list[str]) -> str:  # noqa: C901
+def _emit(builder: OnnxBuilder, node: Node, inputs: list[str], output_size: Size) -> str:  # noqa: C901
     add, x = builder.add, inputs[0]
     match operation := node.operation:
         case op.Conv():
@@ -118,7 +119,7 @@ def _emit(builder: OnnxBuilder, node: Node, inputs: list[str]) -> str:  # noqa: 
             ones = builder.constant(kernel)
             return add("ConvTranspose", x, ones, name="", group=node.channels, **window)
         case op.Reorg(stride):
-            return _reorg(builder, x, stride)
+            return _reorg(builder, x, stride, output_size)
         case op.Slice(start, stop):
             return builder.slice(x, start, stop, axis=1)
         case op.Concat():
@@ -150,9 +151,15 @@ def _activate(builder: OnnxBuilder, activation: op.Activation, x: str) -> str:
             return add("Mul", x, add("Tanh", add("Softplus", x)))
 
 
-def _reorg(builder: OnnxBuilder, x: str, stride: int) -> str:
-    add, shape = builder.add, builder.add("Shape", x)
-    depth, space = builder.integers(1, stride**2, 1, 1), builder.integers(1, 1, stride, stride)
-    wide = add("Reshape", x, add("Div", add("Mul", shape, space), depth))
-    shuffled = add("SpaceToDepth", wide, blocksize=stride)
-    return add("Reshape", shuffled, add("Div", add("Mul", shape, depth), space))
+def _reorg(builder: OnnxBuilder, x: str, stride: int, output_size: Size) -> str:
+    add, integers = builder.add, builder.integers
+    if builder.any_size:
+        shape = add("Shape", x)
+        depth, space = integers(1, stride**2, 1, 1), integers(1, 1, stride, stride)
+        wide = add("Div", add("Mul", shape, space), depth)
+        deep = add("Div", add("Mul", shape, depth), space)
+    else:  # OpenCV 4 cannot follow shapes that are computed
+        width, height = output_size
+        wide = integers(0, -1, height * stride**2, width * stride**2)
+        deep = integers(0, -1, height, width)
+    return add("Reshape", add("SpaceToDepth", add("Reshape", x, wide), blocksize=stride), deep)
