@@ -33,7 +33,9 @@ from yolokit.infer.settings import DetectSettings
 log = logging.getLogger(__name__)
 
 MAX_AP_LOST = 0.005
-MAX_TYPICAL_ERROR = 0.08  # without labels: of scores and boxes, relative to their size
+# The mean error of likely scores and boxes, relative to their size. On COCO models, 4% comes with
+# a loss of 0.3 to 0.4 AP. With labels, AP decides, and the limit only catches a broken model.
+MAX_ERROR_UNLABELLED, MAX_ERROR_LABELLED = 0.05, 0.2
 _CALIBRATION_IMAGES = 128
 _PROBES = 8
 
@@ -90,13 +92,12 @@ def quantise(
         for name in filter(find_spec, engines)
     ]
     probes = images[:_PROBES]
+    limit = MAX_ERROR_UNLABELLED if dataset is None else MAX_ERROR_LABELLED
     reference = run_model(source, probes, threads)
 
     def is_close(model: Model) -> bool:
-        if dataset is None:
-            error = compare(reference, run_model(model, probes, threads)).typical
-            return error <= MAX_TYPICAL_ERROR and all(judge.accepts(model) for judge in judges)
-        return all(judge.accepts(model) for judge in judges)
+        error = compare(reference, run_model(model, probes, threads)).typical
+        return error <= limit and all(judge.accepts(model) for judge in judges)
 
     calibrated = calibrate(source, _with_bar(images), threads)
     model = quantise_within(calibrated, is_close, probes, threads, unfused=for_onnx)

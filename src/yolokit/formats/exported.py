@@ -28,7 +28,7 @@ _REMEDY = "Export or copy it again"
 def without_batch_norm(model: Model) -> Model:
     """The model's network as it is once batch norm is folded in, without weights."""
     sections = parse_cfg(model.cfg)[1:]
-    changes = {
+    changes: dict[int, dict[str, int]] = {
         layer: {key: 0 for key in ("batch_normalize", "cbn") if key in sections[layer].options}
         for layer, _ in model.graph.convolutions()
     }

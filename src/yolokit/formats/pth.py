@@ -145,9 +145,8 @@ def _with_stored_anchors(model: Model, state: StateDict) -> Model:
     for layer, head in zip(head_layers(model.cfg), model.graph.heads, strict=True):
         stored = state.get(f"module_list.{layer}.yolo_{layer}.anchor_grid")
         if stored is not None and stored.size == 2 * len(head.mask):
-            own[layer] = dict(
-                zip(head.mask, map(tuple, stored.reshape(-1, 2).tolist()), strict=True)
-            )
+            pairs = [(width, height) for width, height in stored.reshape(-1, 2).tolist()]
+            own[layer] = dict(zip(head.mask, pairs, strict=True))
     shared = dict(enumerate(model.graph.heads[0].anchors))
     for anchors in own.values():
         shared |= anchors
