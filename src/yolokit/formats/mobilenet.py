@@ -59,7 +59,7 @@ _STAGES = [
 
 
 def write_cfg(classes: int = 80) -> tuple[str, dict[int, tuple[str, str]], list[int]]:
-    """The cfg; timm's convolution and norm for each backbone layer; the layers that feed the neck."""
+    """The cfg, each backbone layer's convolution and norm in timm, and the neck's inputs."""
     cfg = CfgWriter(416)
     # ImageNet's normalisation is a layer: folded into the next, it would be wrong at the borders.
     cfg.add("convolutional", filters=3, size=1, activation="linear")
@@ -119,7 +119,7 @@ def open_mobilenet(*, with_values: bool = True) -> Model:
     stored, scale = load_file(_fetch()), 1 / np.array(_IMAGENET_DEVIATION, np.float32)
     weights = {
         "0.kernel": np.diag(scale)[..., None, None],
-        "0.bias": -scale * np.float32(_IMAGENET_MEAN),
+        "0.bias": -scale * np.array(_IMAGENET_MEAN, np.float32),
     }
     for layer, (conv, norm) in sources.items():
         weights[f"{layer}.kernel"] = stored[f"{conv}.weight"]

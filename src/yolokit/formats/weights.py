@@ -57,7 +57,7 @@ class StoredWeights(Mapping[str, Floats]):
             f"{layer}.{name}" for layer, conv in convs for name in conv.weight_shapes
         )
         with self._open() as file:
-            self.digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            self.digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
     def __getitem__(self, name: str) -> Floats:
         return self._arrays[name]

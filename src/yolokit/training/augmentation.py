@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from yolokit.core.arrays import Floats, Pixels
 from yolokit.core.boxes import Size, area, sides
@@ -25,7 +26,7 @@ class Paste(NamedTuple):
 
     def apply(
         self, canvas: Pixels, pixels: Pixels, fractions_xyxy: Floats
-    ) -> tuple[Floats, Floats]:
+    ) -> tuple[Floats, NDArray[np.bool_]]:
         """Paint the image, and move its [n, 4] boxes, given in fractions of it, to the canvas.
 
         Returns the boxes cut to the window, and [n] whether enough of each is left.

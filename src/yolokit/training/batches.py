@@ -1,4 +1,4 @@
-"""Training batches. Each depends only on the seed and its place in the run, so resuming is exact."""
+"""Training batches. Each depends only on the seed and its number, so resuming is exact."""
 
 import math
 from functools import lru_cache

@@ -64,7 +64,7 @@ class Learner:
         }
 
     def step(self, batches: Sequence[Batch], lr: float, number: int) -> Figures:
-        """Learn from the batches' mean gradient, as step `number`. Returns the last one's figures."""
+        """Take step `number` on the batches' mean gradient. Returns the last one's figures."""
         for count, batch in enumerate(batches, 1):
             waits = self._hardware.world > 1 and count < len(batches)
             with self._forward.no_sync() if waits else nullcontext():

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
@@ -31,6 +31,18 @@ _STEPS_A_RECORD = 500  # within a long epoch
 _STEPS_A_GPU_CHECK = 50  # reading the loss stalls a GPU
 _SAVING_SHARE = 0.02  # of the time, at most
 _MOST_GPU_WORKERS = 8
+
+
+def prefetched(
+    make: Callable[[int], list[Batch]],
+    steps: Iterable[int],
+    hardware: Hardware,
+    workers: int | None = None,
+) -> Generator[list[Batch], None, None]:
+    """Each step's batches, made on threads: while a GPU works, or between a CPU's steps."""
+    if hardware.device.type == "cpu":
+        return map_in_bursts(make, steps, workers or hardware.cores)
+    return ordered_map(make, steps, workers or min(hardware.cores, _MOST_GPU_WORKERS))
 
 
 @dataclass
@@ -80,10 +92,7 @@ class Trainer:
         def make(step: int) -> list[Batch]:
             return self.batches.for_step(step, self.pace.progress_at(step))
 
-        steps, cores = count(self.standing.step), self.hardware.cores
-        if self.hardware.device.type == "cpu":
-            return map_in_bursts(make, steps, self.settings.workers or cores)
-        return ordered_map(make, steps, self.settings.workers or min(cores, _MOST_GPU_WORKERS))
+        return prefetched(make, count(self.standing.step), self.hardware, self.settings.workers)
 
     def _step(self, batches: list[Batch]) -> None:
         standing = self.standing

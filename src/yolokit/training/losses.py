@@ -58,7 +58,7 @@ class Layout:
         )
 
     def positives(self, pairs: Pairs, batch: Batch) -> tuple[tuple[Tensor, Tensor], Priors, Tensor]:
-        """The pairs' index into [batch, candidates], their priors, and their rows of the targets."""
+        """The pairs' index into [batch, candidates], their priors and their target rows."""
         images, candidates = self.send(pairs.images), self.send(pairs.candidates)
         return (
             (images, candidates),

@@ -22,13 +22,15 @@ def build_optimizers(
     parameters: Iterable[Tensor], settings: TrainSettings, dtype: torch.dtype
 ) -> list[Optimizer]:
     """Optimisers that between them hold every parameter. `dtype` is the device's fastest."""
-    kernels, vectors, small_kernels = [], [], []
+    kernels: list[Tensor] = []
+    vectors: list[Tensor] = []
+    small_kernels = []
     for parameter in parameters:
         if settings.optimizer == "muon" and _suits_muon(parameter):
             small_kernels.append(parameter)
         else:
             (kernels if parameter.ndim > 1 else vectors).append(parameter)
-    groups = [{"params": kernels}, {"params": vectors, "weight_decay": 0.0}]
+    groups: list[dict[str, Any]] = [{"params": kernels}, {"params": vectors, "weight_decay": 0.0}]
     shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay}
     if settings.optimizer == "sgd":
         return [SGD(groups, momentum=_MOMENTUM, fused=True, **shared)]

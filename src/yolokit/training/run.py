@@ -77,7 +77,7 @@ def stored_settings(folder: RunFolder, *given: Mapping[str, Any]) -> TrainSettin
     before, after = resolve_settings(stored), resolve_settings(stored, *given)
     for name, value in vars(before).items():
         if name not in _MAY_CHANGE_ON_RESUME and getattr(after, name) != value:
-            cause = f"the run began with {name}={value}, so it cannot resume with {getattr(after, name)}"
+            cause = f"the run began with {name}={value}, not {getattr(after, name)}"
             raise UsageError(cause, f"To train on, start a new run with --model {folder.last}")
     return after
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 import yaml
 
-from yolokit.core.boxes import xyxy_to_cxcywh
 from yolokit.core.errors import YolokitError
 from yolokit.data.class_lists import is_class_list
 from yolokit.data.dataset import Dataset, ImageRecord, Samples
@@ -30,6 +29,7 @@ from yolokit.data.membership import (
 from yolokit.data.source import Source
 from yolokit.data.splits import ALL, split_in
 from yolokit.data.tree import Tree, folder_of, is_within, kind_of, name_of, stem_of
+from yolokit.formats.label_rows import label_rows
 
 log = logging.getLogger(__name__)
 
@@ -150,11 +150,7 @@ def write(dataset: Dataset) -> Iterator[Output]:
 
 def _label_texts(samples: Samples) -> Iterator[str]:
     objects = samples.objects
-    fractions = xyxy_to_cxcywh(objects.boxes) / np.tile(samples.sizes, 2)[objects.image_index]
-    rows = [
-        "" if crowd else "{} {:.8f} {:.8f} {:.8f} {:.8f}\n".format(class_id, *box)
-        for class_id, box, crowd in zip(
-            objects.class_ids.tolist(), fractions.tolist(), objects.crowd.tolist(), strict=True
-        )
-    ]
-    return ("".join(rows[samples.rows_of(index)]) for index in range(len(samples)))
+    for index, record in enumerate(samples.records):
+        rows = samples.rows_of(index)
+        kept = ~objects.crowd[rows]
+        yield label_rows(objects.class_ids[rows][kept], objects.boxes[rows][kept], record.size)
