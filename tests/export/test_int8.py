@@ -17,6 +17,7 @@ from yolokit.exporting.calibration import calibrate
 from yolokit.exporting.int8 import quantise_within, quantised
 from yolokit.exporting.settings import GraphForm
 from yolokit.exporting.verification import compare, run_file, run_model
+from yolokit.formats.anchors import with_cfg_changes
 
 IMAGES = [scene(96, 64, seed) for seed in range(6)]
 
@@ -38,6 +39,13 @@ def test_evening_out_channels_keeps_the_function_and_saves_a_lopsided_one(model)
     calibrated = calibrate(replace(model, weights=weights), IMAGES, 1)
     assert error(model, calibrated.model) < 1e-4
     assert error(model, quantised(calibrated, [2], unfused=False)) < 0.03
+
+
+def test_what_a_relu_cuts_off_costs_no_precision(model):
+    rectified = with_cfg_changes(model, {2: {"activation": "relu"}})
+    weights = {**model.weights, "2.bias": model.weights["2.bias"] - 500 * (np.arange(16) == 0)}
+    calibrated = calibrate(replace(rectified, weights=weights), IMAGES, 1)
+    assert error(calibrated.model, quantised(calibrated, [2], unfused=True)) < 0.03
 
 
 def test_the_sensitive_layer_is_the_one_kept_in_float(model):

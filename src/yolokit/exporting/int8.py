@@ -27,11 +27,8 @@ def quantised(calibrated: Calibrated, convs: Collection[int], *, unfused: bool) 
     at all, where OpenVINO applies the activation to the convolution's exact sums.
     """
     model, statistics = calibrated
-    layers, steps = _layers_between(model.graph, convs), {0: Step(1 / 255, 0)}
-    for node in model.graph.nodes:
-        is_unfused = unfused and isinstance(node.operation, op.Activation)
-        if node.layer in layers and (is_unfused or isinstance(node.operation, _HAS_BYTE_KERNELS)):
-            steps |= {v: _step(statistics[_source(model.graph, v)]) for v in node.inputs if v}
+    layers = _layers_between(model.graph, convs)
+    steps = _steps(calibrated, layers, unfused=unfused)
     weights = dict(model.weights)
     for node in model.graph.nodes:
         if node.layer in convs and isinstance(node.operation, op.Conv):
@@ -48,6 +45,21 @@ def _layers_between(graph: Graph, convs: Collection[int]) -> set[int]:
     order = [layer for layer, _ in graph.convolutions()]
     pairs = pairwise(order)
     return {*convs, *(n for a, b in pairs if a in convs and b in convs for n in range(a, b))}
+
+
+def _steps(calibrated: Calibrated, layers: Collection[int], *, unfused: bool) -> dict[int, Step]:
+    """The step of each value that `layers` read as bytes."""
+    graph, statistics, steps = calibrated.model.graph, calibrated.statistics, {0: Step(1 / 255, 0)}
+    for output, node in enumerate(graph.nodes, 1):
+        if node.layer not in layers:
+            continue
+        if isinstance(node.operation, _HAS_BYTE_KERNELS):
+            steps |= {v: _step(statistics[_source(graph, v)]) for v in node.inputs if v}
+        elif unfused and isinstance(node.operation, op.Activation):
+            # No step is spent on what a ReLU is about to cut off.
+            cuts = node.operation.function in ("relu", "relu6")
+            steps[node.inputs[0]] = _step(statistics[output if cuts else node.inputs[0]])
+    return steps
 
 
 def _source(graph: Graph, value: int) -> int:
