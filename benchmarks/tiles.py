@@ -1,6 +1,6 @@
 """`--tile` against SAHI driving the same detector, and what tiles and tracks cost.
 
-`python -m benchmarks.tiles speed`, `accuracy`, `memory` or `tracks` runs one part.
+`python -m benchmarks.tiles speed`, `accuracy`, `sahi_accuracy`, `memory` or `tracks` runs one part.
 """
 
 import json
@@ -14,6 +14,7 @@ from benchmarks.harness import ROOT, SHARED, WORK, compare, ours, peer, race, wh
 
 TILE = 320
 COCO = SHARED / "datasets" / "coco206"
+VOC = SHARED / "datasets" / "voc100"
 # SAHI requires the OpenCV with windows, so it stays in the peers' environment and borrows ours.
 WITH_YOLOKIT = {"PYTHONPATH": f"{ROOT}:{ROOT / 'src'}:{sysconfig.get_path('purelib')}"}
 SCORING = {"conf": 0.001, "multi_label": True, "max_detections": 100}
@@ -97,6 +98,8 @@ def tiled(weights, source, settings):
     import yolokit
 
     detector = yolokit.load(weights, tile=TILE, **settings)
+    if not Path(source).is_dir():
+        return lambda: len(detector(source))
     return lambda: sum(map(len, detector.stream(source)))
 
 
@@ -151,11 +154,19 @@ def _print_accuracy(title, evaluation):
 def accuracy():
     import yolokit
 
-    weights, results = inputs.real_model(), WORK / "sahi-coco206.json"
+    weights = inputs.real_model()
     for precision in ("auto", "float32"):
         for tile in (None, TILE):
             scored = yolokit.evaluate(weights, COCO, tile=tile, precision=precision)
             _print_accuracy(f"coco206, tile {tile}, precision {precision}", scored)
+    for tile in (None, TILE):  # the rules for merging were chosen on coco206, and not on this
+        _print_accuracy(f"voc100, tile {tile}", yolokit.evaluate(weights, VOC, tile=tile))
+
+
+def sahi_accuracy():
+    import yolokit
+
+    weights, results = inputs.real_model(), WORK / "sahi-coco206.json"
     case = peer(sahi_results, weights, results, **WITH_YOLOKIT)
     race({"SAHI": case}, rounds=1, seconds=0, warm_up=False)
     _print_accuracy("coco206, SAHI", yolokit.evaluate(results, COCO))
@@ -192,7 +203,7 @@ def tracks():
 
 
 def main(*parts):
-    for part in parts or ("speed", "accuracy", "memory", "tracks"):
+    for part in parts or ("speed", "accuracy", "sahi_accuracy", "memory", "tracks"):
         globals()[part]()
 
 

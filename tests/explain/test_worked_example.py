@@ -8,6 +8,7 @@ import pytest
 from yolokit.api.models import open_model
 from yolokit.api.options import LoadOptions
 from yolokit.core.boxes import iou, shape_iou, xyxy_to_cxcywh
+from yolokit.core.scoring import select_survivors
 from yolokit.explanation.funnel import Funnel
 from yolokit.explanation.labels import Labels
 from yolokit.explanation.targets import lessons
@@ -16,9 +17,12 @@ from yolokit.infer.detector import Detector
 from yolokit.infer.engines.base import Engine, EngineOptions
 from yolokit.infer.settings import DetectSettings
 from yolokit.media.frames import Frame
-from yolokit.core.scoring import select_survivors
 
-DOC = (Path(__file__).parents[2] / "docs" / "how-yolov3-works.md").read_text("utf-8").replace("−", "-")
+DOC = (
+    (Path(__file__).parents[2] / "docs" / "how-yolov3-works.md")
+    .read_text("utf-8")
+    .replace("−", "-")
+)
 CANDIDATE, DOG = (8 * 13 + 3) * 3, 16
 LABEL = np.array([[126, 216, 318, 540]], np.float32)
 
@@ -40,17 +44,25 @@ def trace():
 
 def test_the_candidates(trace):
     assert f"That makes {len(trace.detector.priors):,} candidates" in DOC
-    for number, (head, grid) in enumerate(zip(trace.detector.model.graph.heads, trace.grids, strict=True)):
+    for number, (head, grid) in enumerate(
+        zip(trace.detector.model.graph.heads, trace.grids, strict=True)
+    ):
         anchors = ", ".join("{:g}×{:g}".format(*head.anchors[anchor]) for anchor in head.mask)
         count = np.diff(trace.head_starts)[number]
-        assert f"| {number} | {grid.width}×{grid.height} | {416 // grid.width} | {anchors} | {count:,} |" in DOC
+        assert (
+            f"| {number} | {grid.width}×{grid.height} | {416 // grid.width} | {anchors} | {count:,} |"
+            in DOC
+        )
 
 
 def test_the_decode(trace):
     assert Funnel.of(trace).proposals.candidates.tolist() == [CANDIDATE]
     assert trace.address(CANDIDATE) == (0, 3, 8, 6)
     found = trace.detect()
-    results = [*(f"{value:.1f}" for value in trace.input_cxcywh[CANDIDATE]), f"{found.scores[0]:.3f}"]
+    results = [
+        *(f"{value:.1f}" for value in trace.input_cxcywh[CANDIDATE]),
+        f"{found.scores[0]:.3f}",
+    ]
     for name, result in zip([*"xywh", "score"], results, strict=True):
         (row,) = (line for line in DOC.splitlines() if line.startswith(f"| {name} |"))
         assert row.endswith(f"| {result} |")
@@ -67,7 +79,11 @@ def test_the_targets(trace):
         stated = [row for row in rows if recipe in row[-1]]
         for row, candidate, targets in zip(stated, lesson.positives, lesson.targets, strict=True):
             at, anchor = trace.address(candidate), trace.detector.priors.anchor_wh[candidate]
-            assert row[:3] == [str(at.head), f"({at.column}, {at.row})", "{:g}×{:g}".format(*anchor)]
+            assert row[:3] == [
+                str(at.head),
+                f"({at.column}, {at.row})",
+                "{:g}×{:g}".format(*anchor),
+            ]
             assert float(row[3]) == pytest.approx(shape_iou(cxcywh[2:], anchor), abs=0.005)
             assert list(map(float, row[4:8])) == pytest.approx(targets, abs=0.0006)
     assert CANDIDATE in taught["default"].positives and CANDIDATE in taught["darknet"].ignored

@@ -82,6 +82,13 @@ def test_an_object_with_two_labels_is_one_object_of_its_usual_class():
     assert counts.objects == {"red": 1}
 
 
+def test_a_stray_box_on_an_object_starts_no_track_but_a_rider_does():
+    bicycle, rider = ((50, 60, 110, 110), 0), ((60, 40, 100, 104), 1, 200)
+    scenes = [[bicycle], [bicycle, rider], [bicycle], [bicycle, rider], [bicycle, rider]]
+    results = painted_detector().stream([paint(256, 256, scene) for scene in scenes], track=True)
+    assert [found.track_ids.tolist() for found in results] == [[1], [1], [1], [1], [1, 2]]
+
+
 def counted(line, centres):
     counts = yolokit.TrackCounts([line])
     for x, y in centres:
@@ -138,5 +145,7 @@ def test_the_four_cars_of_a_real_clip(run, real_model, shared):
     outcome = run("detect", real_model(), video, "--track", "--line", "0,216,768,216", "--json")
     records = [json.loads(line) for line in outcome.out.splitlines()]
     assert all(found["track_id"] > 0 for record in records for found in record["detections"])
+    counted = outcome.err.partition(f"{video}: ")[2].splitlines()[0]
+    assert sum(int(part.split()[0]) for part in counted.split(", ")) == 4
     assert "going down across 0,216,768,216: 2 " in outcome.err
     assert "going up across 0,216,768,216: 2 " in outcome.err

@@ -38,7 +38,7 @@ class Funnel:
         if len(order) > MAX_BOXES:
             conf = float(proposals.scores[order[MAX_BOXES]])
             order = order[proposals.scores[order] > conf]
-        return cls(trace, Proposals(*(column[order] for column in proposals)), conf)
+        return cls(trace, Proposals._make(column[order] for column in proposals), conf)
 
     def fates(self, iou: float) -> tuple[Integers, Floats]:
         """[proposals] each one's fate, and its overlap with the box that suppressed it."""
@@ -50,9 +50,8 @@ class Funnel:
         fates, overlaps = np.full(len(scores), UNWANTED), np.zeros(len(scores))
         fates[rows], fates[kept] = PAST_LIMIT, KEPT
         better, worse, measures = self._rivals
-        (clashes,) = (
-            (measures > iou) & (fates[better] == KEPT) & (fates[worse] == PAST_LIMIT)
-        ).nonzero()
+        is_open = (fates[better] == KEPT) & (fates[worse] == PAST_LIMIT)
+        clashes = np.flatnonzero(is_open & (measures > iou))
         suppressed, first = np.unique(worse[clashes], return_index=True)
         fates[suppressed], overlaps[suppressed] = better[clashes[first]], measures[clashes[first]]
         return fates, overlaps

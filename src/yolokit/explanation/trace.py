@@ -18,7 +18,7 @@ from yolokit.infer.detector import Detector
 from yolokit.infer.preparation import Picture, fit_to_input, open_picture
 from yolokit.media.frames import Frame
 
-MAX_CANDIDATES = 300_000  # YOLOv3 at 2176; the page holds every one
+MAX_CANDIDATES = 300_000  # YOLOv3 at 2208; the page holds every one
 
 
 class Address(NamedTuple):

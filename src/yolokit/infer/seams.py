@@ -16,6 +16,7 @@ from yolokit.core.boxes import intersection, iou, sides
 _REACH = 0.15  # of a box's side: a cut object's box stops about this far short of the seam
 _AGREEMENT = 0.6  # IoU
 _FRAGMENT_WEIGHT = 0.75  # a box around a whole object should win over one around a part
+_SECOND_OPINION = 0.5  # views of the same pixels are far from independent
 _OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
 
 
@@ -23,6 +24,10 @@ class Boxes(NamedTuple):
     xyxy: Floats  # [n, 4]
     scores: Floats  # [n]
     class_ids: Integers  # [n]
+
+    @classmethod
+    def join(cls, parts: Sequence["Boxes"]) -> "Boxes":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def rows(self, which: np.ndarray) -> "Boxes":
         return Boxes(*(column[which] for column in self))
@@ -35,7 +40,7 @@ def join_views(views_xyxy: Floats, found: Sequence[Boxes]) -> Boxes:
     several views saw whole is still there several times, for NMS to settle.
     """
     counts = [len(boxes.scores) for boxes in found]
-    boxes = Boxes(*map(np.concatenate, zip(*found, strict=True)))
+    boxes = Boxes.join(found)
     own_view = views_xyxy.repeat(counts, axis=0)
     boxes.xyxy[:] += np.tile(own_view[:, :2], 2)
     at_edge = abs(boxes.xyxy - own_view) < _REACH * np.tile(sides(boxes.xyxy), 2)
@@ -48,10 +53,10 @@ def join_views(views_xyxy: Floats, found: Sequence[Boxes]) -> Boxes:
     first_whole, second_whole = is_whole[pairs]
     is_loose = ~is_whole  # fragments of objects that no view saw whole
     is_loose[pairs[0, second_whole]] = False
-    wholes = _averaged(boxes, pairs[:, first_whole & second_whole])
+    wholes = _pooled(boxes, pairs[:, first_whole & second_whole])
     _inherit_scores(wholes.scores, pairs[:, ~first_whole & second_whole])
     stitched = _stitched(boxes, is_cut, is_loose, pairs[:, is_loose[pairs].all(axis=0)])
-    return Boxes(*map(np.concatenate, zip(wholes.rows(is_whole), stitched, strict=True)))
+    return Boxes.join([wholes.rows(is_whole), stitched])
 
 
 def _agreeing_pairs(
@@ -74,14 +79,17 @@ def _agreeing_pairs(
             yield pairs[:, iou(*seen) > _AGREEMENT]
 
 
-def _averaged(boxes: Boxes, pairs: Integers) -> Boxes:
-    """Each box moved to the mean of itself and its partners, weighted by score."""
+def _pooled(boxes: Boxes, pairs: Integers) -> Boxes:
+    """Each box at the mean of itself and its partners, weighted by score, and surer for them."""
     weights = boxes.scores[:, None].astype(np.float64)
     terms = np.hstack([boxes.xyxy * weights, weights])
     sums = terms.copy()
     np.add.at(sums, pairs[0], terms[pairs[1]])
     means = (sums[:, :4] / sums[:, 4:]).astype(np.float32)
-    return Boxes(means, boxes.scores.copy(), boxes.class_ids)
+    support = np.zeros_like(boxes.scores)
+    np.maximum.at(support, pairs[0], boxes.scores[pairs].min(axis=0))
+    scores = boxes.scores + _SECOND_OPINION * support * (1 - boxes.scores)
+    return Boxes(means, scores, boxes.class_ids)
 
 
 def _inherit_scores(scores: Floats, pairs: Integers) -> None:

@@ -14,7 +14,7 @@ from yolokit.media.live import LiveSource
 if TYPE_CHECKING:
     from yolokit.infer.detector import Detector
 
-SHORT_RUN = 12  # frames; fewer do not repay compiling the network a second time
+_SHORT_RUN = 12  # frames; fewer do not repay compiling the network a second time
 
 
 def run_frames(
@@ -53,8 +53,8 @@ def _detect_all(
     if isinstance(frames, LiveSource):
         results: Iterator[Detections | YolokitError] = map(detect, items)  # a queue would go stale
     else:
-        first = deque(islice(items, SHORT_RUN))
-        if len(first) == SHORT_RUN:
+        first = deque(islice(items, _SHORT_RUN))
+        if len(first) == _SHORT_RUN:
             detector = detector.for_throughput()
         taken = (first.popleft() for _ in range(len(first)))
         results = ordered_map(detect, chain(taken, items), workers_for(detector))

@@ -12,12 +12,11 @@ from yolokit.core.letterbox import size_of
 from yolokit.core.parallel import ordered_map
 from yolokit.infer.preparation import open_picture
 from yolokit.infer.seams import Boxes, join_views
-from yolokit.infer.streaming import SHORT_RUN
 
 if TYPE_CHECKING:
     from yolokit.infer.detector import Detector
 
-OVERLAP = 0.2  # the least share of a tile that its neighbour also sees
+OVERLAP = 0.1  # the least share of a tile that its neighbour sees too: enough to stitch by
 MAX_TILES = 20_000
 
 
@@ -43,8 +42,9 @@ def _spans(length: int, tile: int) -> list[tuple[int, int]]:
 def find_in_tiles(detector: "Detector", pixels: Pixels, tile: int) -> Boxes:
     """The boxes in a full-resolution RGB image. Only a few tiles are in memory at a time."""
     views = plan_views(size_of(pixels), tile)
-    if len(views) >= SHORT_RUN:
-        detector = detector.for_throughput()
+    if len(views) == 1:
+        return Boxes(*detector.find(open_picture(pixels, detector.model.preprocessing)))
+    detector = detector.for_throughput()
 
     def find(view: list[int]) -> Boxes:
         x1, y1, x2, y2 = view
@@ -52,8 +52,6 @@ def find_in_tiles(detector: "Detector", pixels: Pixels, tile: int) -> Boxes:
         return Boxes(*detector.find(picture))
 
     found = list(ordered_map(find, views.tolist(), detector.engine.threads))
-    if len(found) == 1:
-        return found[0]
     joined = join_views(views.astype(np.float32), found)
     passing = joined.rows(joined.scores > detector.settings.conf)
     return passing.rows(detector.suppress(*passing, size_of(pixels)))
