@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import yolokit
 from tests.support.painted import paint, painted_detector
 from yolokit.core.boxes import Size, iou
+from yolokit.infer.seams import Boxes, join_views
 from yolokit.infer.tiles import OVERLAP, plan_views
 
 
@@ -58,6 +59,16 @@ def test_an_object_that_no_view_sees_whole_is_stitched(box):
 def test_an_object_larger_than_the_tiles_leaves_no_pieces():
     objects = [((100, 100, 600, 500), 1), ((300, 300, 312, 312), 0)]
     assert_finds(painted_detector(tile=128)(paint(1024, 768, objects)), objects)
+
+
+@pytest.mark.parametrize(("score", "count"), [(0.5, 1), (0.95, 2)])
+def test_a_limb_at_a_seam_yields_to_a_better_box_around_the_body(score, count):
+    views = np.array([[0, 0, 200, 100], [0, 0, 110, 100]], np.float32)
+    body, limb = (
+        Boxes(np.array([box], np.float32), np.array([own], np.float32), np.zeros(1, int))
+        for box, own in [((20, 10, 180, 90), 0.9), ((80, 60, 110, 88), score)]
+    )
+    assert len(join_views(views, [body, limb]).scores) == count
 
 
 def test_neighbours_on_one_seam_stay_apart():

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from yolokit.core.arrays import Floats, Integers
-from yolokit.core.boxes import intersection, iou, sides
+from yolokit.core.boxes import area, intersection, iou, sides
 
 _REACH = 0.15  # of a box's side: a cut object's box stops about this far short of the seam
 _AGREEMENT = 0.6  # IoU
+_INSIDE = 0.8  # of a fragment's area
 _FRAGMENT_WEIGHT = 0.75  # a box around a whole object should win over one around a part
 _SECOND_OPINION = 0.5  # views of the same pixels are far from independent
 _OUTWARDS = np.array([-1, -1, 1, 1], np.float32)
@@ -74,9 +75,16 @@ def _agreeing_pairs(
         left, right = (boxes.class_ids[own, None] == boxes.class_ids[others]).nonzero()
         pairs = np.stack([own[left], others[right]])
         if pairs.size:
-            limits = horizons[pairs[::-1]]
-            seen = boxes.xyxy[pairs].clip(limits[..., [0, 1, 0, 1]], limits[..., [2, 3, 2, 3]])
-            yield pairs[:, iou(*seen) > _AGREEMENT]
+            yield pairs[:, _agree(boxes.xyxy[pairs], boxes.scores[pairs], horizons[pairs])]
+
+
+def _agree(xyxy: Floats, scores: Floats, horizons: Floats) -> np.ndarray:
+    """[pairs] from [2, pairs, ...]. A fragment also agrees with a better, whole box around it."""
+    seen = xyxy.clip(horizons[::-1, :, [0, 1, 0, 1]], horizons[::-1, :, [2, 3, 2, 3]])
+    is_fragment = np.asarray(np.isfinite(horizons).any(axis=-1))
+    is_inside = intersection(*xyxy) > _INSIDE * area(xyxy)
+    is_part = is_fragment & ~is_fragment[::-1] & is_inside & (scores < scores[::-1])
+    return (iou(*seen) > _AGREEMENT) | is_part.any(axis=0)
 
 
 def _pooled(boxes: Boxes, pairs: Integers) -> Boxes:
