@@ -9,6 +9,7 @@ from yolokit.api.options import LoadOptions, parse_size
 from yolokit.core.errors import YolokitError, require
 from yolokit.core.files import read_bytes
 from yolokit.core.model import DarknetOrigin, Model
+from yolokit.formats import mobilenet
 from yolokit.formats.anchors import with_anchors
 from yolokit.formats.catalog import CATALOG, as_trained, open_published
 from yolokit.formats.checkpoint import read_checkpoint
@@ -33,6 +34,8 @@ def open_model(
     if str(name) in CATALOG and not path.is_file():
         model = open_published(str(name), cfg, with_values=values)
         model = _with_origin(_with_listed_names(model, options.names), None, None)
+    elif str(name) == mobilenet.NAME and not path.is_file():
+        model = _with_listed_names(mobilenet.open_mobilenet(with_values=values), options.names)
     elif path.is_file():
         model = _read_file(path, options)
     else:

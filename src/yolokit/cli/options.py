@@ -27,6 +27,7 @@ class ModelFlags(LoadOptions):
 
     cfg: str | None = None
     names: str | None = None
+    anchor_file: str | None = None
     size: str | None = None
 
 

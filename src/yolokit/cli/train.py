@@ -26,7 +26,7 @@ TrainFlags: Any = Parameter(name="*", group="Training")(
     make_dataclass(
         "TrainFlags",
         [_as_flag(field.name, field.type) for field in fields(TrainSettings)],
-        namespace={"__doc__": TrainSettings.__doc__},
+        namespace={"__doc__": TrainSettings.__doc__, "__module__": __name__},
         kw_only=True,
     )
 )
