@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,17 @@ from yolokit.formats.weights import StoredWeights
 MAX_CACHE_BYTES = 2 * 2**30
 # A change in these changes the result.
 _SOURCES = ("formats/onnx_emitter.py", "formats/onnx_int8.py", "core/model.py")
+_in_use = ContextVar("compile_cache_in_use", default=True)
+
+
+@contextlib.contextmanager
+def without_cache() -> Iterator[None]:
+    """Engines that this thread makes in the block neither read the cache nor add to it."""
+    token = _in_use.set(False)
+    try:
+        yield
+    finally:
+        _in_use.reset(token)
 
 
 def model_digest(model: Model) -> str:
@@ -29,8 +42,10 @@ def model_digest(model: Model) -> str:
     return digest.hexdigest()
 
 
-def cache_key(model: Model, *compiler_settings: object) -> str:
-    """The name under which a model, compiled in this way, is kept."""
+def cache_key(model: Model, *compiler_settings: object) -> str | None:
+    """The name under which a model, compiled in this way, is kept; None under `without_cache`."""
+    if not _in_use.get():
+        return None
     digest = xxhash.xxh3_128(repr((model_digest(model), compiler_settings)).encode())
     for source in _SOURCES:
         digest.update((Path(__file__).parents[2] / source).read_bytes())

@@ -83,7 +83,7 @@ def _compile(model: Model, config: dict[str, Any]) -> tuple[Any, object]:
         core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     ]
     key = cache_key(model, config, ov.get_version(), cpu)
-    if (blob := read_cached(key)) is not None:
+    if key and (blob := read_cached(key)) is not None:
         with contextlib.suppress(RuntimeError):
             return core.import_model(ov.Tensor(blob, shared_memory=True), "CPU", config), blob
     # Imported only now: loading onnx takes longer than all the rest of a warm start.
@@ -91,7 +91,8 @@ def _compile(model: Model, config: dict[str, Any]) -> tuple[Any, object]:
 
     network = core.read_model(engine_onnx(model).SerializeToString())
     compiled = core.compile_model(network, "CPU", config)
-    stream = io.BytesIO()
-    compiled.export_model(stream)
-    write_cached(key, stream.getbuffer())
+    if key:
+        stream = io.BytesIO()
+        compiled.export_model(stream)
+        write_cached(key, stream.getbuffer())
     return compiled, None
