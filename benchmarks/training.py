@@ -4,7 +4,6 @@ python -m benchmarks.training [speed] [gpu] [accuracy]
 """
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -120,9 +119,10 @@ def train_and_score(data, *flags, splits=("val",)):
             scores = json.loads(
                 yolokit("eval", Path(run, "best.safetensors"), data, "--split", split, "--json")
             )
+            epochs = json.loads(last)["epoch"]
             print(
                 f"{data.name} {split}, {' '.join(flags)}: AP50 {100 * scores['AP50']:.1f}, "
-                f"AP {100 * scores['AP']:.1f}; {json.loads(last)['epoch']} epochs in {seconds:.0f} s",
+                f"AP {100 * scores['AP']:.1f}; {epochs} epochs in {seconds:.0f} s",
                 flush=True,
             )
 
@@ -130,7 +130,7 @@ def train_and_score(data, *flags, splits=("val",)):
 def accuracy():
     train_and_score(AQUARIUM, "--epochs", "20", "--size", "416")
     train_and_score(AQUARIUM, "--time", "5m")
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.2f} GiB")
+    XX
     train_and_score(AQUARIUM, "--time", "5m", "--size", "416", "--recipe", "classic")
     train_and_score(BCCD, "--time", "2m", splits=("val", "test"))
 
