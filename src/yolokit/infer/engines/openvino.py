@@ -4,7 +4,7 @@ import contextlib
 import io
 from collections import deque
 from functools import cache
-from threading import Lock
+from threading import Lock, RLock
 from typing import Any
 
 import openvino as ov
@@ -18,6 +18,9 @@ from yolokit.infer.engines.compile_cache import cache_key, read_cached, write_ca
 
 _TYPES = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
 _CAPABILITIES = {"float32": "FP32", "bfloat16": "BF16", "float16": "FP16"}
+# OpenVINO's bindings fill C++ statics on first use, and let go of the GIL meanwhile. A second
+# thread would then wait for the static while holding the GIL, and neither would ever go on.
+_first_use = RLock()
 
 
 @cache
@@ -39,11 +42,29 @@ class OpenVinoEngine(Engine):
             "ENABLE_CPU_PINNING": False,  # our own threads and other programs share the cores
         }
         self._compiled, self._backing = _compile(model, config)
-        self._idle_requests: deque[tuple[Any, Pixels, Any]] = deque()
-        self._side_by_side: Engine | None = self if streams == self.threads else None
+        self._idle_requests = deque([self._new_request()])
+        self._has_run = False
+        self._is_final = streams == self.threads  # nothing is left to compile for throughput
+        self._side_by_side: Engine | None = None
         self._compiling = Lock()
 
     def __call__(self, pixels: Pixels, floor: float) -> Survivors:
+        if not self._has_run:
+            with _first_use:
+                if not self._has_run:
+                    survivors, self._has_run = self._run(pixels, floor), True
+                    return survivors
+        return self._run(pixels, floor)
+
+    def for_throughput(self) -> Engine:
+        with self._compiling:
+            if not self._is_final:
+                with contextlib.suppress(YolokitError):  # the weights file has gone or changed
+                    self._side_by_side = OpenVinoEngine(self.model, self.options, self.threads)
+                self._is_final = True
+        return self._side_by_side or self
+
+    def _run(self, pixels: Pixels, floor: float) -> Survivors:
         try:
             request, input_buffer, output_buffer = lent = self._idle_requests.pop()
         except IndexError:
@@ -54,17 +75,10 @@ class OpenVinoEngine(Engine):
         self._idle_requests.append(lent)
         return survivors
 
-    def for_throughput(self) -> Engine:
-        with self._compiling:
-            if self._side_by_side is None:
-                self._side_by_side = self
-                with contextlib.suppress(YolokitError):  # the weights file has gone or changed
-                    self._side_by_side = OpenVinoEngine(self.model, self.options, self.threads)
-            return self._side_by_side
-
     def _new_request(self) -> tuple[Any, Pixels, Any]:
-        request = self._compiled.create_infer_request()
-        return request, request.get_input_tensor().data[0], request.get_output_tensor().data[0]
+        with _first_use:
+            request = self._compiled.create_infer_request()
+            return request, request.get_input_tensor().data[0], request.get_output_tensor().data[0]
 
 
 def _choose_precision(asked: str) -> str:
@@ -84,8 +98,10 @@ def _compile(model: Model, config: dict[str, Any]) -> tuple[Any, object]:
     ]
     key = cache_key(model, config, ov.get_version(), cpu)
     if key and (blob := read_cached(key)) is not None:
+        with _first_use:
+            tensor = ov.Tensor(blob, shared_memory=True)
         with contextlib.suppress(RuntimeError):
-            return core.import_model(ov.Tensor(blob, shared_memory=True), "CPU", config), blob
+            return core.import_model(tensor, "CPU", config), blob
     # Imported only now: loading onnx takes longer than all the rest of a warm start.
     from yolokit.formats.onnx_emitter import engine_onnx
 
