@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from yolokit.core.arrays import Pixels
-from yolokit.core.boxes import xyxy_to_cxcywh
 from yolokit.core.files import safe_name
 from yolokit.core.parallel import ordered_map
+from yolokit.formats.label_rows import label_rows
 from yolokit.infer.detections import Detections
 from yolokit.infer.settings import Line
 from yolokit.media.images import encode_image
@@ -90,7 +90,8 @@ class ResultWriter:
         """Write the labels and crops, and then return the drawing."""
         outputs, owner = self._outputs, owner_of(str(found.source))
         if outputs.labels:
-            self._folder.write(f"labels/{stem}", ".txt", owner, _label_rows(found).encode())
+            rows = label_rows(found.class_ids.tolist(), found.boxes, found.size)
+            self._folder.write(f"labels/{stem}", ".txt", owner, rows.encode())
         if not (outputs.crops or outputs.draw):
             return None
         pixels = np.require(found.pixels(), requirements="W")
@@ -115,11 +116,3 @@ def _with_lines(canvas: Pixels, lines: Sequence[Line]) -> Pixels:
         cv2.line(canvas, (x1, y1), (x2, y2), (0, 0, 0), 2 * thickness, cv2.LINE_AA)
         cv2.line(canvas, (x1, y1), (x2, y2), (255, 255, 255), thickness, cv2.LINE_AA)
     return canvas
-
-
-def _label_rows(found: Detections) -> str:
-    fractions = xyxy_to_cxcywh(found.boxes) / [*found.size, *found.size]
-    rows = zip(found.class_ids.tolist(), fractions.tolist(), strict=True)
-    return "".join(
-        "{} {:.6f} {:.6f} {:.6f} {:.6f}\n".format(class_id, *box) for class_id, box in rows
-    )
