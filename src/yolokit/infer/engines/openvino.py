@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import os
+import re
 from collections import deque
 from functools import cache
 from threading import Lock, RLock
@@ -18,6 +20,9 @@ from yolokit.infer.engines.compile_cache import cache_key, read_cached, write_ca
 
 _TYPES = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
 _CAPABILITIES = {"float32": "FP32", "bfloat16": "BF16", "float16": "FP16"}
+# These hold the CPU to an older instruction set. OpenVINO's capabilities reflect only the last.
+_ISA_LIMITS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "OV_CPU_MAX_ISA")
+_WITHOUT_16_BITS = re.compile("SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?", re.IGNORECASE)
 # OpenVINO's bindings fill C++ statics on first use, and let go of the GIL meanwhile. A second
 # thread would then wait for the static while holding the GIL, and neither would ever go on.
 _first_use = RLock()
@@ -81,8 +86,13 @@ class OpenVinoEngine(Engine):
             return request, request.get_input_tensor().data[0], request.get_output_tensor().data[0]
 
 
+def _isa_limits() -> list[str]:
+    return [os.environ.get(name, "") for name in _ISA_LIMITS]
+
+
 def _choose_precision(asked: str) -> str:
-    native = _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    is_held_back = any(map(_WITHOUT_16_BITS.fullmatch, _isa_limits()))
+    native = ["FP32"] if is_held_back else _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     if asked == "auto":
         return "bfloat16" if "BF16" in native else "float32"
     if _CAPABILITIES[asked] not in native:
@@ -96,7 +106,7 @@ def _compile(model: Model, config: dict[str, Any]) -> tuple[Any, object]:
     cpu = [
         core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     ]
-    key = cache_key(model, config, ov.get_version(), cpu)
+    key = cache_key(model, config, ov.get_version(), cpu, _isa_limits())
     if key and (blob := read_cached(key)) is not None:
         with _first_use:
             tensor = ov.Tensor(blob, shared_memory=True)
