@@ -10,6 +10,7 @@ from yolokit.core.parallel import ordered_map
 from yolokit.infer.detections import Detections
 from yolokit.media.frames import Frame
 from yolokit.media.live import LiveSource
+from yolokit.media.video import VideoFile
 
 if TYPE_CHECKING:
     from yolokit.infer.detector import Detector
@@ -53,8 +54,9 @@ def _detect_all(
     if isinstance(frames, LiveSource):
         results: Iterator[Detections | YolokitError] = map(detect, items)  # a queue would go stale
     else:
-        first = deque(islice(items, _SHORT_RUN))
-        if len(first) == _SHORT_RUN:
+        is_video = isinstance(frames, VideoFile)  # long enough, and its frames are costly to hold
+        first = deque(islice(items, 0 if is_video else _SHORT_RUN))
+        if is_video or len(first) == _SHORT_RUN:
             detector = detector.for_throughput()
         taken = (first.popleft() for _ in range(len(first)))
         results = ordered_map(detect, chain(taken, items), workers_for(detector))
