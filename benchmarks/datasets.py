@@ -7,10 +7,10 @@ The inputs are generated once, which takes about a minute and 1.5 GB.
 
 import json
 import os
-import sys
 from pathlib import Path
 
 from benchmarks.harness import WORK, compare, ours, peer, race
+from benchmarks.parts import run_parts
 
 CLASSES = 80
 TRAIN2017_IMAGES, TRAIN2017_BOXES = 118_287, 860_001
@@ -145,5 +145,4 @@ def growth():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["yolo", "coco", "growth"]:
-        {"yolo": yolo, "coco": coco, "growth": growth}[part]()
+    run_parts(yolo, coco, growth)

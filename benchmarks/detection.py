@@ -2,6 +2,7 @@
 
 from benchmarks import inputs, peers
 from benchmarks.harness import compare, ours, peer, race, whole_process
+from benchmarks.parts import run_parts
 
 
 def array(weights, photo, options=None):
@@ -81,11 +82,5 @@ def whole_processes():
         print(f"  memory: {mine / theirs:.0%} (goal: 40%); {mine:.0f} MiB against {theirs:.0f}")
 
 
-def main():
-    single_images()
-    folders()
-    whole_processes()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(single_images, folders, whole_processes)

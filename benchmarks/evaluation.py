@@ -6,10 +6,10 @@ python -m benchmarks.evaluation [scoring] [libraries] [whole]
 """
 
 import json
-import sys
 from pathlib import Path
 
 from benchmarks.harness import SHARED, WORK, compare, ours, peer
+from benchmarks.parts import run_parts
 
 IMAGES, DETECTIONS, CLASSES = 5000, 100, 80
 COCO206 = SHARED / "datasets" / "coco206"
@@ -152,5 +152,4 @@ def whole():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["scoring", "libraries", "whole"]:
-        {"scoring": scoring, "libraries": libraries, "whole": whole}[part]()
+    run_parts(scoring, libraries, whole)

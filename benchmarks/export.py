@@ -3,13 +3,13 @@
 `python -m benchmarks.export [accuracy] [speed] [imports]` runs some parts only.
 """
 
-import sys
 import time
 from pathlib import Path
 
 from benchmarks import inputs, peers
 from benchmarks.detection import array
 from benchmarks.harness import WORK, compare, ours, peer, race
+from benchmarks.parts import run_parts
 
 OUT = WORK / "exports"
 COCO_MODELS = ("yolo-fastest-1.1", "yolo-fastest-1.1-xl", "mobilenetv2-nano-coco")
@@ -138,12 +138,6 @@ def imports():
         )
 
 
-def main(parts=()):
-    OUT.mkdir(parents=True, exist_ok=True)
-    for part in (accuracy, speed, imports):
-        if not parts or part.__name__ in parts:
-            part()
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    OUT.mkdir(parents=True, exist_ok=True)
+    run_parts(accuracy, speed, imports)

@@ -1,9 +1,12 @@
 """The benchmarks' inputs: real ones from ../shared, and ones generated from those."""
 
+from fractions import Fraction
+
 from benchmarks.harness import SHARED, WORK
 
 PHOTOS = SHARED / "media" / "photos"
 PHOTO = PHOTOS / "dog.jpg"
+VIDEO = SHARED / "media" / "video" / "road.mp4"
 COCO_PHOTOS = SHARED / "datasets" / "coco206" / "val2017"
 
 
@@ -40,3 +43,40 @@ def resized_photos(width, height, count, suffix=".jpg"):
             tiled = np.tile(tile, (height // len(tile) + 1, width // tile.shape[1] + 1, 1))
             write_atomically(path, encode_image(tiled[:height, :width], suffix))
     return folder
+
+
+def many_files(count):
+    """A folder of `count` links to the COCO photos."""
+    folder, photos = WORK / f"files-{count}", sorted(COCO_PHOTOS.iterdir())
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in range(count):
+        if not (link := folder / f"{number:05d}.jpg").is_symlink():
+            link.symlink_to(photos[number % len(photos)])
+    return folder
+
+
+def street_video(height, frames):
+    """Traffic at 16:9 and 30 frames a second, in H.264 with CABAC and B-frames."""
+    import av
+
+    from yolokit.core.files import atomic_path
+
+    path = WORK / f"street-{height}p-{frames}.mp4"
+    if path.exists():
+        return path
+    with atomic_path(path) as temporary, av.open(temporary, "w") as container:
+        stream = container.add_stream("libx264", 30, options={"preset": "superfast"})
+        stream.width, stream.height, stream.thread_type = height * 16 // 9, height, "AUTO"
+        for number, frame in zip(range(frames), _endless(VIDEO), strict=False):
+            frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, 30), 0
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path
+
+
+def _endless(video):
+    import av
+
+    while True:
+        with av.open(video) as container:
+            yield from container.decode(video=0)

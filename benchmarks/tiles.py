@@ -5,12 +5,12 @@
 
 import json
 import logging
-import sys
 import sysconfig
 from pathlib import Path
 
 from benchmarks import inputs, peers
 from benchmarks.harness import ROOT, SHARED, WORK, compare, ours, peer, race, whole_process
+from benchmarks.parts import run_parts
 
 TILE = 320
 COCO = SHARED / "datasets" / "coco206"
@@ -202,10 +202,5 @@ def tracks():
     compare("377 frames, tracked", ours(streamed, *job, True), others, rounds=2, seconds=0)
 
 
-def main(*parts):
-    for part in parts or ("speed", "accuracy", "sahi_accuracy", "memory", "tracks"):
-        globals()[part]()
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts(speed, accuracy, sahi_accuracy, memory, tracks)
