@@ -3,7 +3,7 @@ import pytest
 
 import yolokit
 from tests.support.datasets import contents
-from yolokit.data.headers import quick_size
+from yolokit.media.headers import quick_size
 from yolokit.media.images import image_size
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import yolokit
-from tests.support.datasets import IMAGE, ROW, build, picture, voc
+from tests.support.datasets import IMAGE, ROW, build, coco, picture, voc
 
 RESULT = {"image_id": "a", "category_id": 1, "bbox": [80, 30, 40, 40], "score": 0.9}
 
@@ -77,3 +77,19 @@ def test_results_files(tmp_path, run, results, flags, status, text):
     outcome = run("eval", tmp_path / "results.json", tmp_path / "set", "--json", *flags)
     assert outcome.status == status
     assert text in outcome.out + outcome.err
+
+
+def test_classes_are_not_matched_by_number_across_a_gap(small_model, tmp_path, run):
+    files = {"set/a.jpg": IMAGE, "set/a.txt": ROW, "numbers.names": "0\n1\n2"}
+    build(tmp_path, files | {"set/classes.txt": "animals\ncat\ndog\nbird"})
+    outcome = run("eval", small_model, tmp_path / "set", "--names", tmp_path / "numbers.names")
+    assert outcome.status == 1 and "3 classes cannot be matched to the dataset's 4" in outcome.err
+
+
+@pytest.mark.parametrize(("stray", "status"), [(0, 1), (7, 0)])
+def test_results_numbered_from_zero_are_refused(tmp_path, run, stray, status):
+    labels = coco({1: "a.jpg"}, {1: "cat", 2: "dog"}, [(1, 1), (1, 2)])
+    results = [RESULT, RESULT | {"category_id": stray}]
+    build(tmp_path, {"set/a.jpg": IMAGE, "set/labels.json": labels, "results.json": results})
+    outcome = run("eval", tmp_path / "results.json", tmp_path / "set")
+    assert outcome.status == status and f"category {stray}" in outcome.err

@@ -51,7 +51,7 @@ def test_equal_models_give_equal_checkpoints(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        ({"format_version": "2"}, "format version 2, and this yolokit reads up to 1. Run: pip"),
+        ({"format_version": "2"}, "format version 2, and this yolokit reads up to 1. Install"),
         ({"producer": "timm"}, "not written by yolokit"),
         ({"names": "[]"}, "0 names for 3 classes"),
         ({"preprocessing": "{"}, "damaged metadata"),

@@ -113,3 +113,11 @@ def test_the_official_tiny_weights_get_the_mask_they_were_trained_with(tmp_path,
     monkeypatch.setitem(catalog.CATALOG, "yolov3-tiny", replace(entry, weights=official))
     outcome = run("info", path)
     assert "23x27 37x58 81x82" in outcome.out and "mask=1,2,3" in outcome.err
+
+
+def test_a_header_that_darknet_misreads_is_not_exported(small_model, tmp_path):
+    values = small_model.read_bytes()[20:]
+    (tmp_path / "x.weights").write_bytes(bytes(20) + values)
+    cfg, out = small_model.with_suffix(".cfg"), tmp_path / "out" / "x.weights"
+    yolokit.export(tmp_path / "x.weights", out=out, cfg=cfg)
+    assert out.read_bytes() == struct.pack("<3iQ", 0, 2, 5, 0) + values

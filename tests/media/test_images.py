@@ -62,6 +62,7 @@ def test_a_cut_file_is_named(tmp_path, suffix):
         read_image(tmp_path / f"cut{suffix}")
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [13_360, 60_000])
 def test_a_decompression_bomb_is_refused_by_its_header(side):
     header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)

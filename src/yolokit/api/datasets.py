@@ -1,13 +1,12 @@
 """`yolokit.open_dataset`, `check`, `convert` and `anchors`."""
 
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from yolokit.api.models import open_model
 from yolokit.api.options import LoadOptions, take_fields
 from yolokit.core.errors import require
-from yolokit.core.files import write_atomically
+from yolokit.core.files import Place, write_atomically
 from yolokit.core.model import Model
 from yolokit.data.anchors import AnchorFit, fit_to_model
 from yolokit.data.checks import Checkup, examine
@@ -17,8 +16,6 @@ from yolokit.data.opening import Purpose, read_dataset
 from yolokit.data.options import DataOptions, Target
 from yolokit.data.splits import training_pool
 from yolokit.reports.dataset_report import dataset_page
-
-Place = str | PathLike[str]
 
 CHECK_REPORT = "check.html"
 _DEFAULT_MODEL = "yolov3"  # only its cfg is used, and that is built in

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from yolokit.api.datasets import Place, as_dataset
+from yolokit.api.datasets import as_dataset
 from yolokit.api.loading import as_detector
 from yolokit.api.options import LoadOptions, take_fields
 from yolokit.core.errors import YolokitError, require
-from yolokit.core.files import write_atomically
+from yolokit.core.files import Place, write_atomically
 from yolokit.core.progress import progress_bar
 from yolokit.data.dataset import Dataset, Samples
 from yolokit.data.options import DataOptions
 from yolokit.data.splits import scoring_split
-from yolokit.evaluation.predictions import Predictions, map_classes
+from yolokit.evaluation.predictions import Predictions, map_classes, mention_unmatched
 from yolokit.evaluation.results_file import read_results, write_results
 from yolokit.evaluation.scoring import Evaluation, detection_limit
 from yolokit.evaluation.settings import EVAL_CONF
@@ -76,7 +76,8 @@ def _refuse_detector_options(options: dict[str, Any]) -> None:
 
 def _run(detector: Detector, samples: Samples) -> tuple[Samples, Predictions]:
     """Detect the classes that the dataset has, so that no other uses up an image's limit."""
-    class_map = map_classes(detector.names, samples)
+    class_map = map_classes(detector.names, samples.names)
+    mention_unmatched(class_map, detector.names, samples)
     wanted = np.flatnonzero(class_map >= 0)
     if (chosen := detector.settings.class_ids(detector.names)) is not None:
         wanted = np.intersect1d(wanted, chosen)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from yolokit.api.datasets import Place, as_dataset
+from yolokit.api.datasets import as_dataset
 from yolokit.api.loading import as_detector
 from yolokit.api.options import take_fields
 from yolokit.core.errors import require
-from yolokit.core.files import safe_name
+from yolokit.core.files import Place, safe_name
 from yolokit.data.dataset import Dataset
 from yolokit.data.options import DataOptions
 from yolokit.explanation.funnel import Funnel

@@ -11,6 +11,7 @@ from yolokit.api.models import open_model, require_weights
 from yolokit.api.options import LoadOptions, take_fields
 from yolokit.core.arrays import Pixels
 from yolokit.core.errors import YolokitError, require
+from yolokit.core.files import Place
 from yolokit.core.model import Model
 from yolokit.core.parallel import available_cores
 from yolokit.data.options import DataOptions
@@ -53,11 +54,11 @@ class Exported(PathLike[str]):
 
 
 def export(
-    model: str | PathLike[str] | Detector,
+    model: Place | Detector,
     to: Target | None = None,
-    out: str | PathLike[str] | None = None,
+    out: Place | None = None,
     *,
-    int8: "str | PathLike[str] | Dataset | None" = None,
+    int8: "Place | Dataset | None" = None,
     **options: Any,
 ) -> Exported:
     """Write a model for another runtime. The file is kept only if it gives the source's results.
@@ -108,7 +109,7 @@ def _file_precision(target: Target, form: GraphForm, asked: str, int8: bool) -> 
     return precision
 
 
-def _open_source(model: str | PathLike[str] | Detector, loading: LoadOptions, out: Path) -> Model:
+def _open_source(model: Place | Detector, loading: LoadOptions, out: Path) -> Model:
     if isinstance(model, Detector):
         unchanged = LoadOptions(precision=loading.precision, threads=loading.threads)
         require(loading == unchanged, "the model is loaded already", "Give its options to load")

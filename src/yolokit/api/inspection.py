@@ -2,7 +2,6 @@
 
 import math
 import time
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from yolokit.api.loading import as_detector
 from yolokit.api.models import open_model
 from yolokit.api.options import LoadOptions
 from yolokit.core.errors import require
+from yolokit.core.files import Place
 from yolokit.core.model import Model
 from yolokit.core.scoring import objectness_floor
 from yolokit.formats.cfg import parse_cfg
@@ -22,7 +22,7 @@ _STAGES = ("read", "resize", "network", "decode", "nms")
 _WARM_UP_RUNS = 2
 
 
-def info(model: str | PathLike[str], **options: Any) -> dict[str, Any]:
+def info(model: Place, **options: Any) -> dict[str, Any]:
     """A model's layers, parameters, FLOPs and heads. A cfg alone will do; options as for `load`."""
     opened = open_model(model, LoadOptions(**options), values=False)
     layers, heads = _layers(opened), _heads(opened)
@@ -78,7 +78,7 @@ def _heads(model: Model) -> list[dict[str, Any]]:
 
 
 def bench(
-    model: str | PathLike[str] | Detector,
+    model: Place | Detector,
     image: ImageLike | None = None,
     seconds: float = 3.0,
     **options: Any,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from yolokit.api.options import LoadOptions, parse_size
 from yolokit.core.errors import YolokitError, require
-from yolokit.core.files import read_bytes
+from yolokit.core.files import Place, read_bytes
 from yolokit.core.model import DarknetOrigin, Model
 from yolokit.formats import mobilenet
 from yolokit.formats.anchors import with_anchors
@@ -22,7 +22,7 @@ _SELF_CONTAINED = {".safetensors": read_checkpoint, ".onnx": read_onnx, ".xml": 
 
 
 def open_model(
-    name: str | PathLike[str], options: LoadOptions, *, values: bool = True, int8: bool = False
+    name: Place, options: LoadOptions, *, values: bool = True, int8: bool = False
 ) -> Model:
     """The model with the options applied. A bare cfg or a `.conv.N` file leaves weights missing.
 
@@ -47,7 +47,7 @@ def open_model(
     return _with_options(model, options)
 
 
-def require_weights(model: Model, name: str | PathLike[str]) -> Model:
+def require_weights(model: Model, name: Place) -> Model:
     """The model, if every layer has its weights."""
     if missing := [key for key in model.graph.weight_shapes() if key not in model.weights]:
         cause = f"has no weights from layer {missing[0].partition('.')[0]} on"
@@ -73,7 +73,7 @@ def _read_file(path: Path, options: LoadOptions) -> Model:
     return _with_origin(model, cfg, names)
 
 
-def _with_listed_names(model: Model, names: str | PathLike[str] | Sequence[str] | None) -> Model:
+def _with_listed_names(model: Model, names: Place | Sequence[str] | None) -> Model:
     if names is None:
         return model
     return with_names(model, Path(names) if isinstance(names, str | PathLike) else names)

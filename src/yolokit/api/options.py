@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from yolokit.core.boxes import Size
 from yolokit.core.errors import require
+from yolokit.core.files import Place
 from yolokit.core.letterbox import Resize
 from yolokit.infer.engines.base import EngineOptions
 
@@ -27,8 +27,8 @@ class LoadOptions(EngineOptions):
         resize: How images are fitted to the input. The default is the model's own way.
     """
 
-    cfg: str | PathLike[str] | None = None
-    names: str | PathLike[str] | Sequence[str] | None = None
+    cfg: Place | None = None
+    names: Place | Sequence[str] | None = None
     anchor_file: str | Path | None = None
     size: int | str | tuple[int, int] | None = None
     resize: Resize | None = None

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -46,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Pillow warns from half of the pixel limit that applies here. Its class would cost an import.
+    warnings.filterwarnings("ignore", "Image size .* decompression bomb")
     handler = _ConsoleHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -6,8 +6,12 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 from yolokit.core.errors import YolokitError
+
+Place: TypeAlias = str | os.PathLike[str]
+"""A file or a folder, as a caller may name it."""
 
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]')
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
@@ -47,6 +51,18 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
         cause = f"is larger than the {max_bytes / 2**20:g} MiB limit for this kind of file"
         raise YolokitError(cause, "Check that it is the right file", file=path)
     return data
+
+
+def first_bytes(path: str, count: int) -> bytes | None:
+    """The start of a file in three system calls, half of what `open` makes; None if unreadable."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            return os.read(descriptor, count)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yolokit.core.errors import YolokitError
+from yolokit.core.files import Place
 from yolokit.data.classes import plain_spelling
 from yolokit.data.draft import Draft
 from yolokit.data.locate import IMAGE_FOLDER
@@ -32,7 +33,7 @@ class ClassList(NamedTuple):
     file: str
 
 
-def read_class_list(path: str | os.PathLike[str]) -> ClassList:
+def read_class_list(path: Place) -> ClassList:
     """Read a file of names, one a line."""
     return ClassList(list(read_names(Path(path))), str(path))
 

@@ -1,10 +1,10 @@
 """The options of everything that takes a dataset. Importing this is light."""
 
 from dataclasses import dataclass
-from os import PathLike
 from typing import Literal, TypeAlias, get_args
 
 from yolokit.core.errors import require
+from yolokit.core.files import Place
 
 Format: TypeAlias = Literal["yolo", "voc", "coco", "labelme", "cvat", "bubbliiiing"]
 Target: TypeAlias = Literal["yolo", "voc", "coco"]
@@ -21,9 +21,9 @@ class DataOptions:
         pixels: YOLO rows hold `class cx cy w h` in pixels instead of fractions.
     """
 
-    images: str | PathLike[str] | None = None
+    images: Place | None = None
     format: Format | None = None
-    class_list: str | PathLike[str] | None = None
+    class_list: Place | None = None
     pixels: bool = False
 
     def __post_init__(self) -> None:

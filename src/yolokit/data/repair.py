@@ -13,9 +13,9 @@ from yolokit.core.progress import progress_bar
 from yolokit.data.dataset import Flags, ImageRecord, Samples
 from yolokit.data.draft import Draft
 from yolokit.data.findings import Finding, Kind
-from yolokit.data.headers import quick_size
 from yolokit.data.splits import ALL, SPLIT_ORDER, UNLISTED
 from yolokit.data.tree import stem_of
+from yolokit.media.headers import quick_size
 
 _ROUNDING = 0.05  # pixels: a box that reaches out by less is clipped without a word
 

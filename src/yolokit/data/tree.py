@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from yolokit.core.errors import YolokitError
+from yolokit.core.files import first_bytes
 from yolokit.media.images import IMAGE_SUFFIXES
 
 MAX_FILES = 10_000_000
@@ -46,18 +47,6 @@ def stem_of(path: str) -> str:
 def is_within(path: str, folder: str) -> bool:
     """Whether an absolute path lies below a folder."""
     return path.startswith(folder.rstrip(os.sep) + os.sep)
-
-
-def first_bytes(path: str, count: int) -> bytes | None:
-    """The start of a file in three system calls, half of what `open` makes; None if unreadable."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-        try:
-            return os.read(descriptor, count)
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return None
 
 
 def head_of(path: str) -> bytes:

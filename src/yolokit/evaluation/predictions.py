@@ -57,26 +57,38 @@ class Predictions:
         return type(self)(*(getattr(self, f.name).take(rows, axis=0) for f in fields(self)))
 
 
-def map_classes(model_names: Sequence[str], samples: Samples) -> Integers:
-    """[model classes] the dataset's class for each, or -1. What stays unmatched is named."""
-    names = samples.names
+def map_classes(model_names: Sequence[str], names: Sequence[str]) -> Integers:
+    """[model classes] the position of each among a dataset's `names`, or -1."""
     class_map = match_names(model_names, names)
-    if (class_map < 0).all() and (is_unnamed(names) or is_unnamed(model_names)):
-        log.warning("The model or the dataset has no class names: matching classes by number.")
-        numbers = np.arange(len(model_names))
-        class_map = np.where(numbers < len(names), numbers, -1)
-    if (class_map < 0).all():
-        cause = (
-            f"the model's classes ({some_names(model_names)}) and "
-            f"the dataset's ({some_names(names)}) have no name in common"
-        )
-        raise YolokitError(
-            cause, "If they mean the same, give the model --names in the dataset's words"
-        )
+    if (class_map >= 0).any():
+        return class_map
+    if is_unnamed(names) or is_unnamed(model_names):
+        return _map_by_number(len(model_names), names)
+    cause = (
+        f"the model's classes ({some_names(model_names)}) and "
+        f"the dataset's ({some_names(names)}) have no name in common"
+    )
+    raise YolokitError(
+        cause, "If they mean the same, give the model --names in the dataset's words"
+    )
+
+
+def _map_by_number(count: int, names: Sequence[str]) -> Integers:
+    """Unnamed labels may leave a model's last classes unused. Any other gap may be a shift."""
+    if len(names) > count or (len(names) < count and not is_unnamed(names)):
+        cause = f"the model's {count} classes cannot be matched to the dataset's {len(names)}"
+        remedy = "Name the model's classes with --names, or the dataset's with --class-list"
+        raise YolokitError(f"{cause}, since one side has no names", remedy)
+    log.warning("The model or the dataset has no class names: matching classes by number.")
+    numbers = np.arange(count)
+    return np.where(numbers < len(names), numbers, -1)
+
+
+def mention_unmatched(class_map: Integers, model_names: Sequence[str], samples: Samples) -> None:
+    """Say which classes of either side count for nothing in a score."""
     unmatched = np.setdiff1d(np.flatnonzero(samples.class_counts), class_map)
     if len(unmatched):
-        listed = some_names([names[class_id] for class_id in unmatched], limit=100)
+        listed = some_names([samples.names[class_id] for class_id in unmatched], limit=100)
         log.warning("The model has no class for %s: each scores 0.", listed)
     if extra := [model_names[class_id] for class_id in np.flatnonzero(class_map < 0).tolist()]:
         log.info("The dataset has no class for the model's %s: not scored.", some_names(extra))
-    return class_map

@@ -31,6 +31,7 @@ def read_results(path: Path, samples: Samples, *, own_ids: bool) -> Predictions:
 
     `own_ids` says that the labels came with category ids. Then other categories are passed
     over, as pycocotools does; otherwise they show that the file numbers its classes differently.
+    So does a stray category 0, the mark of a model's own class numbers.
     """
     results = read_json(str(path), list[_Result], "a COCO results file")
     images = look_up([result.image_id for result in results], _image_positions(samples))
@@ -46,9 +47,12 @@ def read_results(path: Path, samples: Samples, *, own_ids: bool) -> Predictions:
     if (class_ids < 0).any():
         cause = f"category {results[class_ids.argmin()].category_id!r} is not in the dataset"
         if not own_ids:
-            raise YolokitError(
-                cause, "Number the classes from 1, in the dataset's order", file=path
-            )
+            remedy = "Number the classes from 1, in the dataset's order"
+            raise YolokitError(cause, remedy, file=path)
+        if any(str(results[row].category_id) == "0" for row in np.flatnonzero(class_ids < 0)):
+            cause = "has a category 0 and the dataset has none, so its classes would be mistaken"
+            remedy = "Write the dataset's category ids in place of the model's class numbers"
+            raise YolokitError(cause, remedy, file=path)
         log.warning("%s: %s. %d such detections are left out.", path, cause, sum(class_ids < 0))
     values = chain.from_iterable(result.bbox for result in results)
     xywh = np.fromiter(values, float, 4 * len(results)).reshape(-1, 4)

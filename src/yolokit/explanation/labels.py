@@ -31,7 +31,7 @@ class Labels:
         sample = samples[index]
         model_classes = {
             int(theirs): ours
-            for ours, theirs in enumerate(map_classes(trace.detector.names, samples))
+            for ours, theirs in enumerate(map_classes(trace.detector.names, samples.names))
         }
         boxes = clip_boxes(sample.boxes, sample.size)
         wanted = ~sample.crowd & (area(boxes) > 0)

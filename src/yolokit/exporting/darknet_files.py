@@ -36,7 +36,8 @@ def write_darknet(path: Path, model: Model) -> None:
             origin.names if tuple(filter(None, map(str.strip, listed))) == model.names else names
         )
         if (len(model.darknet_header), model.darknet_header[:12]) == _PYTORCHYOLO_HEADER:
-            log.warning("The source's header is kept: PyTorch-YOLOv3's, which Darknet misreads.")
+            log.info("PyTorch-YOLOv3's header is replaced, since Darknet would misread the file.")
+            model = replace(model, darknet_header=b"")
     else:
         cfg_bytes = _plain_cfg(cfg).encode()
         model = replace(model, weights=_indifferent_to_epsilon(model), darknet_header=b"")

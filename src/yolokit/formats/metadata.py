@@ -4,15 +4,35 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any
+
+import msgspec
 
 from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError
+from yolokit.core.graph import MAX_SIDE
 from yolokit.core.letterbox import Interpolation, Resize
 from yolokit.core.model import Int8Plan, Model, Preprocessing, Step
 from yolokit.formats.translate import translate_cfg
 
 FORMAT_VERSION = 1
+
+_Byte = Annotated[int, msgspec.Meta(ge=0, le=255)]
+_Side = Annotated[int, msgspec.Meta(ge=1, le=MAX_SIDE)]
+_Scale = Annotated[float, msgspec.Meta(ge=1e-30, le=1e30)]  # well inside float32
+
+
+class _StoredPreprocessing(msgspec.Struct):
+    width: _Side
+    height: _Side
+    resize: Resize
+    fill: _Byte
+    interpolation: Interpolation
+
+
+class _StoredPlan(msgspec.Struct):
+    layers: tuple[int, ...]
+    steps: dict[int, tuple[_Scale, _Byte]]
 
 
 def describe(model: Model) -> dict[str, str]:
@@ -47,42 +67,36 @@ def restore(metadata: Mapping[str, str], path: Path) -> Model:
     try:
         if (version := int(metadata["format_version"])) > FORMAT_VERSION:
             cause = f"has format version {version}, and this yolokit reads up to {FORMAT_VERSION}"
-            raise YolokitError(cause, "Run: pip install --upgrade yolokit", file=path)
+            raise YolokitError(cause, "Install a newer yolokit", file=path)
         return _restore(metadata, path)
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
+    except (KeyError, TypeError, ValueError, RecursionError, msgspec.ValidationError) as error:
         cause = f"has damaged metadata ({type(error).__name__}: {str(error)[:80]})"
         raise YolokitError(cause, "Export or copy it again", file=path) from error
 
 
 def _restore(metadata: Mapping[str, str], path: Path) -> Model:
     model = translate_cfg(metadata["cfg"], path)
-    names = tuple(map(str, json.loads(metadata["names"])))
+    names = _parse(metadata["names"], tuple[str, ...])
     if len(names) != model.graph.classes:
         raise ValueError(f"{len(names)} names for {model.graph.classes} classes")
+    header = bytes.fromhex(metadata["darknet_header"])
+    if len(header) not in (0, 16, 20):
+        raise ValueError(f"a Darknet header of {len(header)} bytes")
+    steps = _parse(metadata["preprocessing"], _StoredPreprocessing)
+    size = Size(steps.width, steps.height)
     return replace(
         model,
         names=names,
-        preprocessing=_preprocessing(json.loads(metadata["preprocessing"])),
-        darknet_header=bytes.fromhex(metadata["darknet_header"]),
-        int8=_int8_plan(json.loads(metadata["int8"])) if "int8" in metadata else None,
+        preprocessing=Preprocessing(size, steps.resize, steps.fill, steps.interpolation),
+        darknet_header=header,
+        int8=_int8_plan(_parse(metadata["int8"], _StoredPlan)) if "int8" in metadata else None,
     )
 
 
-def _int8_plan(plan: Mapping[str, Any]) -> Int8Plan:
-    steps = {int(value): Step(float(a), int(b)) for value, (a, b) in dict(plan["steps"]).items()}
-    if not all(step.scale > 0 and 0 <= step.zero_point <= 255 for step in steps.values()):
-        raise ValueError("an INT8 step is out of range")
-    return Int8Plan(tuple(map(int, plan["layers"])), steps)
+def _parse(text: str, schema: Any) -> Any:
+    # json's reader, since msgspec's refuses the lone surrogates that json's writer allows.
+    return msgspec.convert(json.loads(text), schema, str_keys=True)
 
 
-def _preprocessing(steps: Mapping[str, Any]) -> Preprocessing:
-    allowed = {
-        "resize": get_args(Resize),
-        "fill": range(256),
-        "interpolation": get_args(Interpolation),
-    }
-    for key, values in allowed.items():
-        if steps[key] not in values:
-            raise ValueError(f"{key} is {steps[key]!r}")
-    size = Size(int(steps["width"]), int(steps["height"]))
-    return Preprocessing(size, **{key: steps[key] for key in allowed})
+def _int8_plan(plan: _StoredPlan) -> Int8Plan:
+    return Int8Plan(plan.layers, {value: Step(*step) for value, step in plan.steps.items()})

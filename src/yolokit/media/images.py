@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,9 +14,9 @@ from PIL import ExifTags, Image
 from yolokit.core.arrays import Pixels
 from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError
-from yolokit.core.files import read_bytes, reading
+from yolokit.core.files import Place, read_bytes, reading
 
-ImageLike: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | Pixels
+ImageLike: TypeAlias = Place | bytes | Image.Image | Pixels
 
 IMAGE_SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif")
@@ -40,14 +39,15 @@ _UPRIGHTING = {
     5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0),
 }  # fmt: skip
 
-# MAX_PIXELS is the limit that applies; Pillow would warn from half of it.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+class TooManyPixelsError(YolokitError):
+    """An image's header promises more than `MAX_PIXELS`."""
 
 
 class EncodedImage:
     """An image file whose header has been read, and whose pixels have not."""
 
-    def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
+    def __init__(self, source: Place | bytes) -> None:
         self._path = None if isinstance(source, bytes) else Path(source)
         self._data = (
             source if isinstance(source, bytes) else read_bytes(Path(source), MAX_IMAGE_BYTES)
@@ -129,9 +129,9 @@ def _decoding(path: Path | None) -> Iterator[None]:
         raise YolokitError(f"the image cannot be read: {reason}", remedy, file=path) from error
 
 
-def _too_large(path: Path | None) -> YolokitError:
+def _too_large(path: Path | None) -> TooManyPixelsError:
     cause = f"the image has over {MAX_PIXELS:,} pixels"
-    return YolokitError(cause, "Scale it down or cut it into parts", file=path)
+    return TooManyPixelsError(cause, "Scale it down or cut it into parts", file=path)
 
 
 def _open(file: io.BufferedIOBase, path: Path | None) -> Image.Image:

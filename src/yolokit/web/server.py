@@ -12,6 +12,7 @@ from typing import Any
 from yolokit.api.loading import as_detector
 from yolokit.api.options import take_fields
 from yolokit.core.errors import YolokitError
+from yolokit.core.files import Place
 from yolokit.infer.detector import Detector
 from yolokit.web.settings import TOKEN_VARIABLE, ServeOptions, is_loopback
 
@@ -21,7 +22,7 @@ _EXTRA = ("fastapi", "fastapi_offline", "python_multipart", "uvicorn")
 _SHUTDOWN_SECONDS = 10
 
 
-def serve(model: str | os.PathLike[str] | Detector, **options: Any) -> None:
+def serve(model: Place | Detector, **options: Any) -> None:
     """Do what `yolokit serve` does, until Ctrl-C.
 
     Args:

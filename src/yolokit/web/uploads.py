@@ -10,7 +10,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
 from yolokit.core.errors import YolokitError
-from yolokit.media.images import MAX_PIXELS, EncodedImage
+from yolokit.media.images import EncodedImage, TooManyPixelsError
 from yolokit.web.schemas import Question
 
 UPLOAD_SECONDS = 120  # a client that stalls must give up its place in the queue
@@ -44,8 +44,8 @@ def check_image(image: bytes, max_pixels: int) -> None:
     try:
         size = EncodedImage(image).size
     except YolokitError as error:
-        past_any_limit = f"{MAX_PIXELS:,} pixels" in error.cause
-        raise HTTPException(413 if past_any_limit else 400, str(error)) from error
+        status = 413 if isinstance(error, TooManyPixelsError) else 400
+        raise HTTPException(status, str(error)) from error
     if size.width * size.height > max_pixels:
         cause = f"the image is {size}, over the limit of {max_pixels:,} pixels"
         raise HTTPException(413, f"{cause}. Scale it down, or serve with a higher --max-pixels.")

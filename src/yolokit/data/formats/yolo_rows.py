@@ -9,13 +9,12 @@ import numpy as np
 
 from yolokit.core.boxes import cxcywh_to_xyxy
 from yolokit.core.errors import YolokitError
-from yolokit.core.files import read_bytes
+from yolokit.core.files import first_bytes, read_bytes
 from yolokit.core.text import decode_text
 from yolokit.data.dataset import Objects, expand_ranges
 from yolokit.data.draft import Draft, enclosing_corners, number
 from yolokit.data.findings import Finding
 from yolokit.data.formats.numbered import class_number
-from yolokit.data.tree import first_bytes
 
 _MAX_LABEL_BYTES = 64 * 2**20
 _FIRST_READ = 2**16

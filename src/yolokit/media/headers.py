@@ -4,7 +4,7 @@ import struct
 from pathlib import Path
 
 from yolokit.core.boxes import Size
-from yolokit.data.tree import first_bytes
+from yolokit.core.files import first_bytes
 from yolokit.media.images import MAX_PIXELS, image_size
 
 _HEADER_BYTES = 8192
