@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -131,3 +132,31 @@ def test_a_cfg_past_the_limits_is_refused_in_little_time_and_memory(tmp_path, la
     (tmp_path / "x.cfg").write_text(net() + layers + head())
     process = without([], "info", tmp_path / "x.cfg", preexec_fn=limit)
     assert process.returncode == 1 and process.stderr.startswith(f"error: {tmp_path / 'x.cfg'}")
+
+
+def test_a_home_that_cannot_be_written_to_costs_only_the_cache(small_model, photo, tmp_path, run):
+    (tmp_path / "home").touch()  # nothing can be made below a file, not even by root
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "home")}
+    process = without([], "detect", small_model, photo, "--json", env=environment)
+    assert (process.returncode, process.stderr) == (0, "")
+    assert process.stdout == run("detect", small_model, photo, "--json").out
+
+
+def test_ctrl_c_ends_quietly_and_the_run_goes_on_later(small_model, photo, tmp_path, run):
+    photos = [shutil.copy(photo, tmp_path / f"{number}.jpg") for number in range(200)]
+    arguments = ["detect", small_model, *photos, "--out", tmp_path / "out", "--json"]
+    arguments += ["--conf", "0.05"]  # more lines than a pipe holds, so it cannot finish first
+    command = [sys.executable, "-m", "yolokit", *arguments]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[1] == b"Interrupted.\n"
+    assert process.returncode == 130 and not list((tmp_path / "out").glob(".*partial*"))
+    outcome = run(*arguments)
+    assert "Continuing" in outcome.err and len(outcome.out.splitlines()) == len(photos)
+    assert len(list((tmp_path / "out").glob("*.jpg"))) == len(photos)
