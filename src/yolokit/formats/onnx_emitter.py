@@ -6,6 +6,7 @@ from typing import assert_never
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper
 
 from yolokit.core import operations as op
@@ -18,9 +19,35 @@ from yolokit.formats.onnx_builder import OnnxBuilder
 from yolokit.formats.onnx_int8 import emit_int8_weights, emit_rounding
 
 
-def engine_onnx(model: Model) -> onnx.ModelProto:
+class KernelsApart(OnnxBuilder):
+    """Makes the float kernels further inputs, and keeps their values in `kernels`.
+
+    On their way through protobuf they would be copied five times.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.kernels: dict[str, Floats] = {}
+
+    def constant(self, value: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> str:
+        if dtype is not None or not name.endswith(".kernel"):
+            return super().constant(value, dtype, name)
+        self.kernels[name] = np.ascontiguousarray(value, np.float32)
+        return name
+
+    def finish(
+        self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[onnx.ValueInfoProto]
+    ) -> onnx.ModelProto:
+        kernels = [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, kernel.shape)
+            for name, kernel in self.kernels.items()
+        ]
+        return super().finish([*inputs, *kernels], outputs)
+
+
+def engine_onnx(model: Model, builder: OnnxBuilder | None = None) -> onnx.ModelProto:
     """What the engines run: uint8 [1, height, width, channels] to [1, candidates, 5 + classes]."""
-    builder, graph = OnnxBuilder(), model.graph
+    builder, graph = builder or OnnxBuilder(), model.graph
     image = builder.add("Cast", "pixels", to=TensorProto.FLOAT)
     # An exact scaling. With it in between, OpenVINO leaves the pixels channels last, where it
     # would otherwise transpose them and back again.

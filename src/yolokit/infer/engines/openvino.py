@@ -112,13 +112,23 @@ def _compile(model: Model, config: dict[str, Any]) -> tuple[Any, object]:
             tensor = ov.Tensor(blob, shared_memory=True)
         with contextlib.suppress(RuntimeError):
             return core.import_model(tensor, "CPU", config), blob
-    # Imported only now: loading onnx takes longer than all the rest of a warm start.
-    from yolokit.formats.onnx_emitter import engine_onnx
-
-    network = core.read_model(engine_onnx(model).SerializeToString())
-    compiled = core.compile_model(network, "CPU", config)
+    compiled = core.compile_model(_network(model), "CPU", config)
     if key:
         stream = io.BytesIO()
         compiled.export_model(stream)
         write_cached(key, stream.getbuffer())
     return compiled, None
+
+
+def _network(model: Model) -> Any:
+    # Imported only now: loading onnx takes longer than all the rest of a warm start.
+    from yolokit.formats.onnx_emitter import KernelsApart, engine_onnx
+
+    builder = KernelsApart()
+    network = _core().read_model(engine_onnx(model, builder).SerializeToString())
+    pixels, *kernels = network.get_parameters()
+    with _first_use:
+        for kernel in kernels:
+            values = builder.kernels.pop(kernel.get_friendly_name())
+            kernel.output(0).replace(ov.op.Constant(values).output(0))
+    return ov.Model(network.get_results(), [pixels])
