@@ -21,6 +21,7 @@ CONSTANTS = {
     "Filters in a layer": "formats.cfg_layers:_MAX_CHANNELS",
     "A kernel's size": "formats.cfg_layers:_MAX_WINDOW",
     "Values that a layer puts out": "core.graph:MAX_MAP_VALUES",
+    "Candidate boxes in all heads": "core.graph:MAX_CANDIDATES",
     "Classes in a model": "formats.cfg_heads:MAX_CLASSES",
     "Anchors in a head": "formats.cfg_heads:_MAX_ANCHORS",
     "Files in a dataset": "data.tree:MAX_FILES",

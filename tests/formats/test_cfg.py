@@ -93,6 +93,18 @@ def test_faults_name_their_line(layers, culprit, message):
     assert str(raised.value).startswith(f"x.cfg:{text.splitlines().index(culprit) + 1}: ")
 
 
+@pytest.mark.parametrize("key", ["width", "channels"])
+def test_a_missing_option_is_named(key):
+    with pytest.raises(yolokit.YolokitError, match=rf"\[net\] has no {key}"):
+        translate_cfg(SMALL_CFG.replace(key, key.upper()))
+
+
+def test_too_many_candidates_are_refused(tmp_path):
+    (tmp_path / "x.cfg").write_text(net(4096, 4096) + head())
+    with pytest.raises(yolokit.YolokitError, match="over 20,000,000 candidate boxes"):
+        yolokit.info(tmp_path / "x.cfg")
+
+
 def test_a_misspelt_option_is_named(caplog):
     translate_cfg(net() + conv(4, more="strid=2") + head())
     assert "'strid'" in caplog.text

@@ -12,6 +12,7 @@ from yolokit.core.operations import Conv, Operation, output_size
 
 MAX_SIDE = 8192
 MAX_MAP_VALUES = 2**30
+MAX_CANDIDATES = 20_000_000  # a head of stride 4 at the largest size has 12.6 million
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ class Graph:
                 cause = f"at size {input_size}, layer {node.layer} has over 2^30 outputs"
                 raise YolokitError(cause, "Use a smaller size")
             sizes.append(size)
+        heads = zip(self.heads, self.outputs, strict=True)
+        if sum(len(head.mask) * math.prod(sizes[value]) for head, value in heads) > MAX_CANDIDATES:
+            cause = f"at size {input_size}, the heads have over {MAX_CANDIDATES:,} candidate boxes"
+            raise YolokitError(cause, "Use a smaller size")
         return sizes
 
     def grids(self, input_size: Size) -> list[Size]:

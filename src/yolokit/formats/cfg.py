@@ -47,6 +47,8 @@ class Section:
     def integer(self, key: str, default: int, low: int = 0, high: int = _LARGEST_NUMBER) -> int:
         value = int(self._parse(key, self.text(key, str(default)), _INTEGER_PREFIX))
         if not low <= value <= high:
+            if key not in self.options:
+                raise self.error(f"[{self.kind}] has no {key}", f"Add {key}=..., in lower case")
             raise self.error(f"{key}={value} is outside {low} to {high}", "Correct it", key)
         return value
 

@@ -22,7 +22,7 @@ def translate_cfg(text: str, file: Path | str = "cfg") -> Model:
     net, *layers = parse_cfg(text, file)
     _require_known_kinds(layers, file)
     size = Size(net.integer("width", 0, 1, MAX_SIDE), net.integer("height", 0, 1, MAX_SIDE))
-    channels = net.integer("channels", 0)
+    channels = net.integer("channels", 0, 1)
     if channels not in (1, 3):
         raise net.error(f"channels={channels} is not supported", "Use 1 or 3", "channels")
     graph = _build_graph(GraphBuilder(net, [channels], [size]), layers)

@@ -72,8 +72,8 @@ async def _read_form(
     parser.spool_max_size = max_bytes  # an upload never touches the disk
     try:
         form = await parser.parse()
-    except MultiPartException as error:
-        cause = f"the form cannot be read: {error.message}"
+    except (MultiPartException, ValueError) as error:  # older Starlettes let the parser's through
+        cause = f"the form cannot be read: {error}"
         raise HTTPException(400, f"{cause} {_HOW_TO_SEND}") from error
     file = next((part for _, part in form.multi_items() if isinstance(part, UploadFile)), None)
     if file is None:
