@@ -130,7 +130,7 @@ def train_and_score(data, *flags, splits=("val",)):
 def accuracy():
     train_and_score(AQUARIUM, "--epochs", "20", "--size", "416")
     train_and_score(AQUARIUM, "--time", "5m")
-    XX
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.2f} GiB")
     train_and_score(AQUARIUM, "--time", "5m", "--size", "416", "--recipe", "classic")
     train_and_score(BCCD, "--time", "2m", splits=("val", "test"))
 

@@ -14,9 +14,12 @@ import torch
 
 import yolokit
 from tests.conftest import need
+from yolokit.core.heads import decode_boxes
 from yolokit.formats.checkpoint import read_checkpoint
+from yolokit.nn.network import Network
 from yolokit.training import run_folder, shapes
 from yolokit.training.settings import resolve_settings
+from yolokit.training.start import adapt, default_size
 
 
 def log_of(run):
@@ -393,3 +396,34 @@ def test_cuda_learns_as_the_cpu_does(job, tmp_path, options):
         [record["loss"] for record in log_of(tmp_path / name)] for name in ("cpu", "cuda")
     )
     assert on_cuda[-1] < 0.8 * on_cuda[0] and on_cuda[-1] == pytest.approx(on_cpu[-1], rel=0.15)
+
+
+def test_fitting_anchors_to_small_objects_moves_only_the_near_ones_and_keeps_the_boxes(
+    small_model, tmp_path
+):
+    shapes.write_images(tmp_path, 8, seed=0)
+    for number in range(8):
+        (tmp_path / f"{number:03d}.txt").write_text(
+            f"0 0.5 0.5 {(19 + number % 3) / 96} {20 / 64}\n"
+        )
+    train, old = yolokit.open_dataset(tmp_path).splits["all"], yolokit.load(small_model).model
+    new = adapt(old, train, resolve_settings({"anchors": "fit"}))
+    assert new.graph.heads[0].anchors == ((8, 10), (16, 12), (20, 20), (44, 36))
+    image = torch.rand(1, 3, 64, 96)
+    before, after = (
+        decode_boxes(Network(model)(image).numpy(), model.graph.priors(model.size))
+        for model in (old, new)
+    )
+    np.testing.assert_allclose(after, before, rtol=1e-4)
+
+
+def test_the_input_grows_only_for_small_objects(small_model, tmp_path):
+    shapes.write_images(tmp_path, 2, seed=0)
+    for side, size in [(0.5, (96, 64)), (0.05, (160, 96))]:
+        (tmp_path / "000.txt").write_text(f"0 0.5 0.5 {side} {side}\n")
+        assert (
+            default_size(
+                yolokit.load(small_model).model, yolokit.open_dataset(tmp_path).splits["all"]
+            )
+            == size
+        )

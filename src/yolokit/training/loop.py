@@ -113,6 +113,7 @@ class Trainer:
             self._require_finite(self.logbook.is_finite())
         if not records:
             return
+        started = time.monotonic()
         scores = self._validate() if validates else {}
         self.pace.note_time()
         self.logbook.write(
@@ -124,9 +125,11 @@ class Trainer:
         )
         if validates or time.monotonic() >= self._next_save:
             self._save()
+        if validates:
+            standing.validation_seconds = time.monotonic() - started
 
     def _validate(self) -> dict[str, float]:
-        standing, started, model = self.standing, time.monotonic(), self.learner.result()
+        standing, model = self.standing, self.learner.result()
         self._require_finite(all(np.isfinite(array).all() for array in model.weights.values()))
         if not standing.validation_images:
             affordable = max(FEWEST_IMAGES, self.pace.affordable_images())
@@ -145,7 +148,6 @@ class Trainer:
                 standing.step,
             )
         standing.validated_at = standing.progress
-        standing.validation_seconds = time.monotonic() - started
         if standing.validations_since_best == self.settings.patience and standing.progress < 1:
             log.info("Stopping early: no better AP in %d validations.", self.settings.patience)
             standing.progress = 1

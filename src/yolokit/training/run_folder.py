@@ -31,7 +31,7 @@ class Standing:
     best_step: int = 0
     validations_since_best: int = 0
     validated_at: float = 0.0  # the progress then
-    validation_seconds: float = 0.0
+    validation_seconds: float = 0.0  # of the last one, with its saving
     validation_images: int = 0  # 0 until decided
 
 

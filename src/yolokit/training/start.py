@@ -11,10 +11,10 @@ from yolokit.core.arrays import Floats, Integers
 from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError
 from yolokit.core.graph import Graph, Node
-from yolokit.core.heads import FIRST_CLASS, OBJECTNESS
-from yolokit.core.model import Model, Preprocessing
+from yolokit.core.heads import FIRST_CLASS, OBJECTNESS, Head
+from yolokit.core.model import Model
 from yolokit.core.operations import Conv
-from yolokit.data.anchors import coverage, fit_anchors, input_sides, model_anchors
+from yolokit.data.anchors import _k_means, coverage, input_sides, model_anchors
 from yolokit.data.classes import is_unnamed, match_names
 from yolokit.data.dataset import Samples
 from yolokit.formats.cfg import edit_cfg, parse_cfg
@@ -34,29 +34,15 @@ _LARGEST_GROWN_SIDE = 640
 
 def adapt(model: Model, train: Samples, settings: TrainSettings) -> Model:
     """The model with the dataset's classes, anchors that suit it, and weights for every layer."""
-    preprocessing, classes = model.preprocessing, len(train.names)
-    changes: dict[int, dict[str, object]] = {-1: _net_options(preprocessing)}
-    anchors = _new_anchors(model, train, settings)
-    head_layers = [
-        n for n, section in enumerate(parse_cfg(model.cfg)[1:]) if section.kind == "yolo"
-    ]
-    for head, node, layer in zip(
-        model.graph.heads, _head_nodes(model.graph), head_layers, strict=True
-    ):
-        changes[node.layer] = {"filters": replace(head, classes=classes).channels}
-        changes[layer] = {"classes": classes}
-        if anchors:
-            changes[layer]["anchors"] = format_anchors(
-                [anchors.get(old, old) for old in head.anchors]
-            )
-    bare = translate_cfg(edit_cfg(model.cfg, changes))
+    heads = _new_heads(model, train, settings)
+    bare = translate_cfg(edit_cfg(model.cfg, _cfg_changes(model, heads)))
     rng = np.random.default_rng(settings.seed)
     weights = {
         name: model.weights[name] if name in model.weights else _new_weight(name, shape, rng)
         for name, shape in bare.graph.weight_shapes().items()
     }
     weights |= _head_weights(model, bare.graph, _inherited_classes(model.names, train.names), rng)
-    return replace(bare, weights=weights, names=train.names, preprocessing=preprocessing)
+    return replace(bare, weights=weights, names=train.names, preprocessing=model.preprocessing)
 
 
 def default_size(model: Model, train: Samples) -> Size:
@@ -87,9 +73,16 @@ def trained_layers(model: Model) -> int:
     return min(missing + [node.layer for node in _head_nodes(model.graph)])
 
 
-def _net_options(preprocessing: Preprocessing) -> dict[str, object]:
-    letterboxed = int(preprocessing.resize == "letterbox")
-    return {**preprocessing.size._asdict(), "letter_box": letterboxed}
+def _cfg_changes(model: Model, heads: Sequence[Head]) -> dict[int, dict[str, object]]:
+    letterboxed = int(model.preprocessing.resize == "letterbox")
+    changes: dict[int, dict[str, object]] = {
+        -1: {**model.size._asdict(), "letter_box": letterboxed}
+    }
+    layers = [n for n, section in enumerate(parse_cfg(model.cfg)[1:]) if section.kind == "yolo"]
+    for node, layer, head in zip(_head_nodes(model.graph), layers, heads, strict=True):
+        changes[node.layer] = {"filters": head.channels}
+        changes[layer] = {"classes": head.classes, "anchors": format_anchors(head.anchors)}
+    return changes
 
 
 def _head_nodes(graph: Graph) -> list[Node]:
@@ -102,19 +95,24 @@ def _head_nodes(graph: Graph) -> list[Node]:
     return nodes
 
 
-def _new_anchors(
-    model: Model, train: Samples, settings: TrainSettings
-) -> dict[tuple[float, float], tuple[float, float]]:
-    """Each anchor in use and its replacement, by rank of area; empty to keep them."""
+def _new_heads(model: Model, train: Samples, settings: TrainSettings) -> list[Head]:
+    """The heads for the dataset's classes, with their anchors fitted if that is called for.
+
+    Each anchor moves to the middle of the boxes nearest to it, and one with none stays. Anchors
+    fitted afresh would put small objects on the coarse heads, which cannot tell them apart.
+    """
     input_wh = input_sides(train, model.preprocessing)[~train.objects.crowd]
-    own = model_anchors(model)
+    own = moved = model_anchors(model)
     before = coverage(input_wh, own)
-    if settings.anchors == "keep" or (settings.anchors == "auto" and before.fitting >= _FIT_BELOW):
-        return {}
-    fitted = fit_anchors(input_wh, len(own), settings.seed)
-    after = coverage(input_wh, fitted)
-    log.info("Fitted anchors: mean IoU %.2f, from %.2f.", after.mean_iou, before.mean_iou)
-    return dict(zip(map(tuple, own.tolist()), map(tuple, fitted.tolist()), strict=True))
+    if settings.anchors == "fit" or (settings.anchors == "auto" and before.fitting < _FIT_BELOW):
+        moved = _k_means(input_wh.clip(min=1).astype(np.float32), own).round()
+        after = coverage(input_wh, moved)
+        log.info("Fitted anchors: mean IoU %.2f, from %.2f.", after.mean_iou, before.mean_iou)
+    new = {tuple(old): (w, h) for old, (w, h) in zip(own.tolist(), moved.tolist(), strict=True)}
+    return [
+        replace(head, classes=len(train.names), anchors=[new.get(one, one) for one in head.anchors])
+        for head in model.graph.heads
+    ]
 
 
 def _inherited_classes(old: Sequence[str], new: Sequence[str]) -> Integers:
@@ -138,7 +136,7 @@ def _head_weights(
     old_rows = np.r_[:FIRST_CLASS, FIRST_CLASS + inherited[inherited >= 0]]
     new_rows = np.r_[:FIRST_CLASS, FIRST_CLASS + np.flatnonzero(inherited >= 0)]
     shapes, weights = graph.weight_shapes(), {}
-    for head, node in zip(graph.heads, _head_nodes(graph), strict=True):
+    for old_head, head, node in zip(old.graph.heads, graph.heads, _head_nodes(graph), strict=True):
         by_anchor = len(head.mask), FIRST_CLASS + head.classes, -1
         kernel = 0.1 * _new_weight("kernel", shapes[f"{node.layer}.kernel"], rng).reshape(by_anchor)
         bias = np.zeros(head.channels, np.float32).reshape(by_anchor)
@@ -149,4 +147,7 @@ def _head_weights(
                 stored = old.weights[name].reshape(len(head.mask), -1, rows.shape[2])
                 rows[:, new_rows] = stored[:, old_rows]
             weights[name] = rows.reshape(shapes[name])
+        if f"{node.layer}.bias" in old.weights and not head.new_coords:
+            # So that a moved anchor starts out predicting the sizes that it did before.
+            bias[:, 2:4, 0] += np.log(np.divide(old_head.anchors, head.anchors))[list(head.mask)]
     return weights

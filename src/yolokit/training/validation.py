@@ -12,6 +12,7 @@ from yolokit.evaluation.scoring import Evaluation, detection_limit, score
 from yolokit.evaluation.settings import EVAL_CONF
 from yolokit.infer.detector import Detector
 from yolokit.infer.engines.base import Engine
+from yolokit.infer.engines.compile_cache import without_cache
 from yolokit.infer.settings import DetectSettings
 
 log = logging.getLogger(__name__)
@@ -37,9 +38,10 @@ class Validator:
         limit = detection_limit(self.samples)
         settings = DetectSettings(conf=EVAL_CONF, multi_label=True, max_detections=limit)
         paths = [record.path for record in self.samples.records]
-        results = Detector(self.open_engine(model), settings).stream(
-            paths, on_error=lambda error: log.warning("%s It is left out.", error)
-        )
-        by_path = {found.source: found for found in results}
+        with without_cache():  # these models are never run again
+            results = Detector(self.open_engine(model), settings).stream(
+                paths, on_error=lambda error: log.warning("%s It is left out.", error)
+            )
+            by_path = {found.source: found for found in results}
         self.samples = self.samples.select([n for n, path in enumerate(paths) if path in by_path])
         return score(self.samples, [by_path[path] for path in paths if path in by_path])
