@@ -17,6 +17,7 @@ from yolokit.core.heads import FIRST_CLASS
 from yolokit.core.model import Int8Plan, Model, Step, folded
 from yolokit.formats.onnx_builder import OnnxBuilder
 from yolokit.formats.onnx_int8 import emit_int8_weights, emit_rounding
+from yolokit.formats.onnx_winograd import emit_winograd, winograd_pays
 
 
 class KernelsApart(OnnxBuilder):
@@ -45,7 +46,9 @@ class KernelsApart(OnnxBuilder):
         return super().finish([*inputs, *kernels], outputs)
 
 
-def engine_onnx(model: Model, builder: OnnxBuilder | None = None) -> onnx.ModelProto:
+def engine_onnx(
+    model: Model, builder: OnnxBuilder | None = None, *, winograd: bool = False
+) -> onnx.ModelProto:
     """What the engines run: uint8 [1, height, width, channels] to [1, candidates, 5 + classes]."""
     builder, graph = builder or OnnxBuilder(), model.graph
     image = builder.add("Cast", "pixels", to=TensorProto.FLOAT)
@@ -53,7 +56,7 @@ def engine_onnx(model: Model, builder: OnnxBuilder | None = None) -> onnx.ModelP
     # would otherwise transpose them and back again.
     image = builder.add("Mul", image, builder.constant(1 / 256))
     image = builder.add("Transpose", image, perm=[0, 3, 1, 2])
-    heads = emit_network(builder, model, image, image_scale=256 / 255)
+    heads = emit_network(builder, model, image, image_scale=256 / 255, winograd=winograd)
     emit_candidates(builder, heads, graph.classes, name="logits")
     pixels_shape = [1, model.size.height, model.size.width, graph.channels]
     logits_shape = [1, len(graph.priors(model.size)), FIRST_CLASS + graph.classes]
@@ -64,15 +67,25 @@ def engine_onnx(model: Model, builder: OnnxBuilder | None = None) -> onnx.ModelP
 
 
 def emit_network(
-    builder: OnnxBuilder, model: Model, image: str, image_scale: float = 1.0
+    builder: OnnxBuilder,
+    model: Model,
+    image: str,
+    image_scale: float = 1.0,
+    *,
+    winograd: bool = False,
 ) -> list[str]:
     """Add the network, fed with `image * image_scale`. Returns the heads' raw outputs."""
-    values = emit_values(builder, model, image, image_scale)
+    values = emit_values(builder, model, image, image_scale, winograd=winograd)
     return [values[value] for value in model.graph.outputs]
 
 
 def emit_values(
-    builder: OnnxBuilder, model: Model, image: str, image_scale: float = 1.0
+    builder: OnnxBuilder,
+    model: Model,
+    image: str,
+    image_scale: float = 1.0,
+    *,
+    winograd: bool = False,
 ) -> list[str]:
     """Like `emit_network`, but returns every value of the graph."""
     values, plan = [image], model.int8 or Int8Plan((), {})
@@ -85,6 +98,9 @@ def emit_values(
             kernel, bias = folded(model.weights, node.layer)
             # Scaling the kernel keeps the pixels exact in bfloat16.
             kernel = kernel * image_scale if node.inputs == (0,) else kernel
+            if winograd and winograd_pays(node.operation, size):
+                values.append(emit_winograd(builder, inputs[0], node.layer, kernel, bias, size))
+                continue
             step = steps[node.inputs[0]] if in_bytes else None
             inputs += _emit_weights(builder, node.layer, kernel, bias, step)
         else:

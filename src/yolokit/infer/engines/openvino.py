@@ -112,7 +112,8 @@ def _compile(model: Model, config: dict[str, Any]) -> tuple[Any, object]:
             tensor = ov.Tensor(blob, shared_memory=True)
         with contextlib.suppress(RuntimeError):
             return core.import_model(tensor, "CPU", config), blob
-    compiled = core.compile_model(_network(model), "CPU", config)
+    in_float32 = config["INFERENCE_PRECISION_HINT"] == _TYPES["float32"] and not model.int8
+    compiled = core.compile_model(_network(model, winograd=in_float32), "CPU", config)
     if key:
         stream = io.BytesIO()
         compiled.export_model(stream)
@@ -120,12 +121,13 @@ def _compile(model: Model, config: dict[str, Any]) -> tuple[Any, object]:
     return compiled, None
 
 
-def _network(model: Model) -> Any:
+def _network(model: Model, *, winograd: bool) -> Any:
     # Imported only now: loading onnx takes longer than all the rest of a warm start.
     from yolokit.formats.onnx_emitter import KernelsApart, engine_onnx
 
     builder = KernelsApart()
-    network = _core().read_model(engine_onnx(model, builder).SerializeToString())
+    graph = engine_onnx(model, builder, winograd=winograd)
+    network = _core().read_model(graph.SerializeToString())
     pixels, *kernels = network.get_parameters()
     with _first_use:
         for kernel in kernels:
