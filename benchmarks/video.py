@@ -15,11 +15,11 @@ def annotated(weights, source, out, options=None):
 
 def main():
     OUT.mkdir(parents=True, exist_ok=True)
-    for height, frames in [(1080, 90), (2160, 48)]:
+    for height, frames in [(1080, 120), (2160, 120)]:
         job = inputs.real_model(), inputs.street_video(height, frames)
         others = {"OpenCV 4": peer(peers.opencv_annotated_video, *job, OUT / "opencv.mp4")}
         title = f"annotated video, {frames} frames of {height}p"
-        compare(title, ours(annotated, *job, OUT), others, 2, rounds=3, seconds=0)
+        compare(title, ours(annotated, *job, OUT), others, 2, rounds=2, seconds=0)
 
 
 if __name__ == "__main__":

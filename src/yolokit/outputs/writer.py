@@ -58,8 +58,8 @@ class ResultWriter:
         self._folder.discard(owner_of(source), "crops")
         if live:  # a queue would hold results back
             painted: Iterator[tuple[Detections, Any]] = map(self._paint_frame, results)
-        else:
-            painted = ordered_map(self._paint_frame, results, min(self._workers, 3))
+        else:  # painting is a small part of the work, and each painter holds two frames
+            painted = ordered_map(self._paint_frame, results, min(1 + self._workers // 4, 3))
         with ExitStack() as stack:
             video = None
             for found, picture in painted:
