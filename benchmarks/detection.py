@@ -76,6 +76,7 @@ def whole_processes():
     others = {"OpenCV 4": peer(whole_process, "-m", "benchmarks.peers", *job)}
     for precision, goal in [("auto", 3), ("float32", None)]:
         own = ours(whole_process, "-m", "yolokit", "detect", *job, "--precision", precision)
+        race({"fill the cache": own}, rounds=1, seconds=0, warm_up=False)
         title = f"whole process, yolov3, precision {precision}"
         results = compare(title, own, others, goal, rounds=3, seconds=0)
         mine, theirs = (results[name]["peak_mib"] for name in ("yolokit", "OpenCV 4"))

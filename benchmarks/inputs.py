@@ -15,7 +15,7 @@ def real_model(name="yolo-fastest-1.1-xl"):
 
 
 def generated_model(name, classes=80):
-    """An official cfg with generated weights, which find a few dozen boxes in a photo."""
+    """An official cfg with generated weights, which find at most a few boxes in a photo."""
     from tests.support.models import write_model
     from yolokit.media.images import read_image
 

@@ -43,7 +43,7 @@ def models():
 def photos():
     for title, source in [
         ("8 PNGs of 1080p", inputs.resized_photos(1920, 1080, 8, ".png")),
-        ("2 JPEGs of 50 megapixels", inputs.resized_photos(8660, 5774, 2)),
+        ("4 JPEGs of 50 megapixels", inputs.resized_photos(8660, 5774, 4)),
     ]:
         job = inputs.real_model(), source
         others = {"OpenCV 4": peer(peers.opencv_folder, *job)}
@@ -54,7 +54,7 @@ def photos():
 
 def crowd():
     """At this threshold the generated weights find about a thousand objects in each photo."""
-    job, conf = (inputs.generated_model("yolov3-tiny"), inputs.resized_photos(1920, 1080, 8)), 0.03
+    job, conf = (inputs.generated_model("yolov3-tiny"), inputs.resized_photos(1920, 1080, 8)), 0.025
     own = ours(annotated, *job, OUT, {"conf": conf})
     other = peer(peers.opencv_annotated_photos, *job, OUT / "opencv", conf)
     results = compare("8 crowded photos, annotated", own, {"OpenCV 4": other}, 1, **BRIEF)

@@ -1,3 +1,4 @@
+import base64
 import json
 import shutil
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import yolokit
+from tests.support.browser import chromium
 from tests.support.pictures import scene, write_video
 from yolokit.media.images import encode_image, read_image
 
@@ -196,3 +198,23 @@ def test_info_counts_as_darknet_does(run):
 def test_mistakes_get_a_message_and_a_status(detect, photo, flags, status, message):
     outcome = detect(photo, *flags)
     assert (outcome.status, outcome.out) == (status, "") and message in outcome.err
+
+
+def test_annotated_video_plays_in_a_browser(run, small_model, tmp_path):
+    clip = write_video(tmp_path / "clip.mp4", [np.full((90, 160, 3), (200, 60, 30), "uint8")] * 8)
+    assert run("detect", small_model, clip, "--out", tmp_path / "out", "--conf", "1").status == 0
+    play = """async source => {
+        const video = Object.assign(document.createElement("video"), {src: source, muted: true});
+        await new Promise((ended, failed) => {
+            Object.assign(video, {onended: ended, onerror: failed}).play().catch(failed);
+            setTimeout(failed, 20000);
+        });
+        const pen = new OffscreenCanvas(160, 90).getContext("2d");
+        pen.drawImage(video, 0, 0);
+        return [video.videoWidth, video.videoHeight, ...pen.getImageData(80, 45, 1, 1).data];
+    }"""
+    content = base64.b64encode((tmp_path / "out/clip.mp4").read_bytes()).decode()
+    with chromium() as browser:
+        shown = browser.new_page().evaluate(play, f"data:video/mp4;base64,{content}")
+    assert shown[:2] == [160, 90]
+    np.testing.assert_allclose(shown[2:], [200, 60, 30, 255], atol=8)

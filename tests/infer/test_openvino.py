@@ -76,3 +76,13 @@ def test_winograd_convolutions_match_darknet(tmp_path, width, height):
     assert sum(node.op_type == "Conv" for node in graph.node) == 2  # the first and the head's
     expected = darknet_rows(weights, pixels)
     np.testing.assert_allclose(our_rows(detector, pixels), expected, rtol=5e-3, atol=5e-3)
+
+
+def test_openvinos_converter_is_imported_only_when_asked_for():
+    script = """
+import sys, yolokit.infer.engines.openvino
+assert "openvino.tools.ovc" not in sys.modules
+from openvino import convert_model
+assert convert_model is sys.modules["openvino.tools.ovc"].convert_model
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)

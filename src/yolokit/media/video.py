@@ -58,18 +58,18 @@ class VideoFile:
         import av
 
         try:
-            with self._open() as container:
+            with self._open(skip_frame="all") as container:  # opening would decode a frame
                 stream = container.streams.video[0]
                 ticks, tick = stream.duration, stream.time_base
                 return stream.frames or None, float(ticks * tick) if ticks and tick else None
         except (av.FFmpegError, IndexError):
             return None, None
 
-    def _open(self) -> "InputContainer":
+    def _open(self, **options: str) -> "InputContainer":
         import av
 
         # A playlist under a video's name could otherwise make FFmpeg fetch addresses.
-        return av.open(f"file:{self.source}", options={"protocol_whitelist": "file"})
+        return av.open(f"file:{self.source}", options={"protocol_whitelist": "file", **options})
 
 
 def decode_frames(

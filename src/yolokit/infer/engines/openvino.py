@@ -9,14 +9,15 @@ from functools import cache
 from threading import Lock, RLock
 from typing import Any
 
-import openvino as ov
-
 from yolokit.core.arrays import Pixels
 from yolokit.core.errors import YolokitError
 from yolokit.core.model import Model
 from yolokit.core.scoring import Survivors, select_survivors
 from yolokit.infer.engines.base import Engine, EngineOptions
 from yolokit.infer.engines.compile_cache import cache_key, read_cached, write_cached
+from yolokit.infer.engines.openvino_runtime import import_openvino
+
+ov = import_openvino()
 
 _TYPES = {"float32": "f32", "bfloat16": "bf16", "float16": "f16"}
 _CAPABILITIES = {"float32": "FP32", "bfloat16": "BF16", "float16": "FP16"}
