@@ -181,7 +181,7 @@ def _without(entry: Details, keys: set[str]) -> Details:
 def _without_faulty(
     objects: Objects, annotations: Sequence[_Annotation], path: str, draft: Draft
 ) -> Objects:
-    no_box = ~np.isfinite(objects.boxes).all(axis=1)
+    no_box = np.asarray(~np.isfinite(objects.boxes).all(axis=1))
     faulty = no_box | (objects.image_index < 0) | (objects.class_ids < 0)
     for row in np.flatnonzero(faulty).tolist():
         entry = annotations[row]
