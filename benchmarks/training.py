@@ -4,6 +4,7 @@ python -m benchmarks.training [speed] [gpu] [accuracy]
 """
 
 import json
+import resource
 import subprocess
 import sys
 import tempfile

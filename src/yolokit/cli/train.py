@@ -12,7 +12,7 @@ from yolokit.training.settings import TrainSettings
 
 
 def _as_flag(name: str, kind: Any) -> tuple[str, Any, None]:
-    if kind is bool:
+    if kind in (bool, bool | None):
         return (
             name,
             Annotated[bool | None, Parameter(negative=f"--no-{name.replace('_', '-')}")],

@@ -99,7 +99,7 @@ def fit_anchors(input_wh: Floats, count: int, seed: int = 0) -> Floats:
         raise YolokitError("there are no boxes to fit anchors to")
     generator = np.random.default_rng(seed)
     wh = generator.permutation(input_wh)[:_SAMPLED_BOXES].clip(min=1).astype(np.float32)
-    runs = [_k_means(wh, _spread_out(wh, count, generator)) for _ in range(_RESTARTS)]
+    runs = [refine_anchors(wh, _spread_out(wh, count, generator)) for _ in range(_RESTARTS)]
     best = max(runs, key=lambda anchors: best_ious(wh, anchors).mean())
     return _by_area(best.round().astype(float))
 
@@ -122,8 +122,11 @@ def _spread_out(wh: Floats, count: int, generator: np.random.Generator) -> Float
     return anchors
 
 
-def _k_means(wh: Floats, anchors: Floats) -> Floats:
-    """Centres are geometric means, since IoU depends on ratios of sides and not on differences."""
+def refine_anchors(wh: Floats, anchors: Floats) -> Floats:
+    """k-means from these anchors, for [boxes, 2] sides. One that no box is nearest to stays.
+
+    Centres are geometric means, since IoU depends on ratios of sides and not on differences.
+    """
     logarithms, nearest = np.log(wh), None
     for _ in range(_MAX_STEPS):
         previous, nearest = nearest, shape_iou(anchors[:, None], wh[None]).argmax(axis=0)

@@ -122,4 +122,4 @@ class Batches:
         fractions = objects.boxes[rows] / np.tile(self._samples.sizes[index], 2)
         canvas_xyxy, visible = paste.apply(canvas, pixels, fractions)
         labelled = np.column_stack([objects.class_ids[rows], xyxy_to_cxcywh(canvas_xyxy)])
-        return labelled[visible & ~objects.crowd[rows]]
+        return np.asarray(labelled[visible & ~objects.crowd[rows]], float)

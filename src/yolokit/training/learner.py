@@ -15,7 +15,7 @@ from yolokit.nn.network import Network
 from yolokit.training.batches import Batch
 from yolokit.training.hardware import Hardware
 from yolokit.training.losses import LOSSES, Figures, Layout
-from yolokit.training.optimizers import build_optimizers
+from yolokit.training.optimizers import build_optimizers, set_rate
 from yolokit.training.settings import TrainSettings
 
 AVERAGED_SHARE = 0.05  # the average reaches back over about this share of the steps so far
@@ -71,8 +71,7 @@ class Learner:
                 figures = LOSSES[self._settings.recipe](self._outputs(batch), batch, self._layout)
                 self._scaler.scale(figures["loss"] / len(batches)).backward()
         for optimizer in self._optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = lr
+            set_rate(optimizer, lr)
             self._scaler.step(optimizer)
             optimizer.zero_grad()
         self._scaler.update()
@@ -94,16 +93,14 @@ class Learner:
 
     def result(self) -> Model:
         """The model as it stands: averaged, if that is on."""
-        return self._with_weights(self._average or self._weights)
+        learnt = _as_arrays(self._average or self._weights)
+        return replace(self.model, weights={**self.model.weights, **learnt})
 
     def unfrozen(self) -> "Learner":
         """A learner that carries on with every layer."""
-        learner = Learner(self._with_weights(self._weights), 0, self._settings, self._hardware)
+        learner = Learner(self.model, 0, self._settings, self._hardware)
         learner.restore(self.state())
         return learner
-
-    def _with_weights(self, tensors: Mapping[str, Tensor]) -> Model:
-        return replace(self.model, weights={**self.model.weights, **_as_arrays(tensors)})
 
     def state(self) -> dict[str, np.ndarray]:
         """All that changes as it learns, for `restore`."""

@@ -12,8 +12,9 @@ from torch.optim import SGD, AdamW, Optimizer
 from yolokit.training.settings import TrainSettings
 
 _MOMENTUM = 0.9
-MUON_GAIN = 0.2  # gives Muon's steps the size of AdamW's, so that one rate serves both
+_MUON_GAIN = 0.2  # gives Muon's steps the size of AdamW's, so that one rate serves both
 _MUON_MAX_COST = 2**25  # multiplications in one product; for larger kernels a step gets slow
+_LARGE_KERNEL_RATE = 0.15  # of the rate: AdamW's steps add up over a wide kernel's inputs
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Keller Jordan's coefficients
 _NEWTON_SCHULZ_STEPS = 5
 
@@ -22,27 +23,34 @@ def build_optimizers(
     parameters: Iterable[Tensor], settings: TrainSettings, dtype: torch.dtype
 ) -> list[Optimizer]:
     """Optimisers that between them hold every parameter. `dtype` is the device's fastest."""
-    kernels: list[Tensor] = []
-    vectors: list[Tensor] = []
-    small_kernels = []
+    by_role = defaultdict(list)
     for parameter in parameters:
-        if settings.optimizer == "muon" and _suits_muon(parameter):
-            small_kernels.append(parameter)
-        else:
-            (kernels if parameter.ndim > 1 else vectors).append(parameter)
-    groups: list[dict[str, Any]] = [{"params": kernels}, {"params": vectors, "weight_decay": 0.0}]
+        by_role[_role(parameter, with_muon=settings.optimizer == "muon")].append(parameter)
+    groups: list[dict[str, Any]] = [
+        {"params": by_role["kernel"]},
+        {"params": by_role["vector"], "weight_decay": 0.0},
+        {"params": by_role["large kernel"], "rate_share": _LARGE_KERNEL_RATE},
+    ]
     shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay}
     if settings.optimizer == "sgd":
         return [SGD(groups, momentum=_MOMENTUM, fused=True, **shared)]
-    adam = AdamW(groups, fused=True, **shared)
+    adam, small_kernels = AdamW(groups, fused=True, **shared), by_role["small kernel"]
     return [adam, Muon(small_kernels, dtype=dtype, **shared)] if small_kernels else [adam]
 
 
-def _suits_muon(parameter: Tensor) -> bool:
-    """A kernel that mixes channels, and is small enough."""
-    if parameter.ndim == 1 or parameter.shape[1] == 1:
-        return False
-    return min(len(parameter), parameter[0].numel()) * parameter.numel() <= _MUON_MAX_COST
+def set_rate(optimizer: Optimizer, lr: float) -> None:
+    """Set the learning rate of the next step."""
+    for group in optimizer.param_groups:
+        group["lr"] = lr * group.get("rate_share", 1)
+
+
+def _role(parameter: Tensor, *, with_muon: bool) -> str:
+    if parameter.ndim == 1:
+        return "vector"
+    if not with_muon or parameter.shape[1] == 1:  # a depthwise kernel is no matrix
+        return "kernel"
+    cost = min(len(parameter), parameter[0].numel()) * parameter.numel()
+    return "small kernel" if cost <= _MUON_MAX_COST else "large kernel"
 
 
 class Muon(Optimizer):
@@ -74,7 +82,7 @@ class Muon(Optimizer):
             torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
             directions = torch.stack(torch._foreach_lerp(gradients, momenta, _MOMENTUM))
             matrices = _orthogonalise(directions.flatten(2), self._dtype)
-            rate = group["lr"] * MUON_GAIN * math.sqrt(max(matrices.shape[1:]))
+            rate = group["lr"] * _MUON_GAIN * math.sqrt(max(matrices.shape[1:]))
             torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
             torch._foreach_add_(kernels, matrices.reshape(directions.shape).unbind(), alpha=-rate)
 

@@ -32,7 +32,6 @@ from yolokit.training.validation import Validator
 
 log = logging.getLogger(__name__)
 
-_BATCH_A_PROCESS = {"cpu": 8, "mps": 8, "cuda": 16}
 _MAY_CHANGE_ON_RESUME = {"cache_gb", "workers", "tensorboard"}
 
 
@@ -61,14 +60,16 @@ def begin(
     require(
         freeze <= trained, f"freeze is {freeze}", f"Give 0 to {trained}: later layers must learn"
     )
-    batch = settings.batch or hardware.world * _BATCH_A_PROCESS[hardware.device.type]
+    fixed = settings.freeze_statistics
+    fixed = start.keeps_statistics(model) if fixed is None else fixed
+    batch = settings.batch or hardware.world * _batch_a_process(settings, hardware, fixed)
     _require_even_shares(batch, hardware)
     write_checkpoint(folder.start, start.adapt(model, split.train, settings))
     if split.seed is not None:
         log.info("There is no validation split, so %d images are held out.", len(split.val))
         held_out = [record.path for record in split.val.records]
         write_atomically(folder.split, json.dumps({"seed": split.seed, "val": held_out}, indent=1))
-    folder.write_settings(replace(settings, freeze=freeze, batch=batch))
+    folder.write_settings(replace(settings, freeze=freeze, freeze_statistics=fixed, batch=batch))
 
 
 def stored_settings(folder: RunFolder, *given: Mapping[str, Any]) -> TrainSettings:
@@ -131,6 +132,13 @@ def carry_out(
     )
     write_atomically(folder.report, training_page(folder, settings, evaluation, shown, command))
     return TrainResult(folder.best, folder.report, evaluation, command)
+
+
+def _batch_a_process(settings: TrainSettings, hardware: Hardware, fixed_statistics: bool) -> int:
+    """On a CPU small batches cost no more an image, but batch norm needs eight to measure."""
+    if hardware.device.type == "cuda" and settings.recipe != "classic":
+        return 16
+    return 4 if fixed_statistics and hardware.device.type == "cpu" else 8
 
 
 def _require_even_shares(batch: int, hardware: Hardware) -> None:

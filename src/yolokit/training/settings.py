@@ -26,7 +26,7 @@ class TrainSettings:
         recipe: default is the most accurate; classic is PyTorch-YOLOv3's of 2019.
         time: The wall-clock budget for the whole run, such as 90s, 5m or 2h. The default is 5m.
         epochs: Passes over the training images, in place of a time.
-        batch: Images in a batch, over all processes. The default is 8 a CPU or 16 a GPU.
+        batch: Images in a batch, over all processes. The default is 4 or 8 a CPU, or 16 a GPU.
         accumulate: Batches whose gradients are summed into one step.
         optimizer: muon is Muon for small kernels and AdamW for the other weights.
         lr: The highest learning rate.
@@ -35,7 +35,7 @@ class TrainSettings:
         warm_up: The share of the run in which the rate rises.
         freeze: How many of the first cfg layers stay fixed. The default suits the model.
         unfreeze_at: The share of the run after which the frozen layers learn too.
-        freeze_statistics: Keep batch norm's stored statistics, as suits batches of one or two.
+        freeze_statistics: Keep batch norm's statistics. The default does for small trained models.
         anchors: Keep the model's anchors, fit new ones, or fit them where that helps.
         average: Keep a moving average of the weights as the result.
         mosaic: The share of images that are four in one, until the last part of the run.
@@ -56,17 +56,17 @@ class TrainSettings:
     epochs: int | None = None
     batch: int | None = None
     accumulate: int = 1
-    optimizer: Literal["muon", "adamw", "sgd"] = "adamw"
+    optimizer: Literal["muon", "adamw", "sgd"] = "muon"
     lr: float = 0.002
     weight_decay: float = 0.01
     schedule: Literal["linear", "constant", "steps"] = "linear"
     warm_up: float = 0.05
     freeze: int | None = None
     unfreeze_at: float = 1.0
-    freeze_statistics: bool = False
+    freeze_statistics: bool | None = None
     anchors: Literal["auto", "keep", "fit"] = "auto"
     average: bool = True
-    mosaic: float = 0.5
+    mosaic: float = 1.0
     flip: float = 0.5
     zoom: float = 0.3
     color: float = 0.2
@@ -95,7 +95,14 @@ class TrainSettings:
         return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text))
 
 
-_PLAIN = {"freeze": 0, "anchors": "keep", "average": False, "mosaic": 0.0, "flip": 0.5}
+_PLAIN = {
+    "freeze": 0,
+    "freeze_statistics": False,
+    "anchors": "keep",
+    "average": False,
+    "mosaic": 0.0,
+    "flip": 0.5,
+}
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
     "classic": _PLAIN
@@ -127,7 +134,12 @@ def read_config(path: Path) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         remedy = 'Write a setting a line, as lr = 0.001 or time = "5m"'
         raise YolokitError(f"is not valid TOML ({error})", remedy, file=path) from error
-    return {name.replace("-", "_"): value for name, value in table.items()}
+    values = {name.replace("-", "_"): value for name, value in table.items()}
+    try:
+        resolve_settings(values)
+    except UsageError as error:
+        raise YolokitError(error.cause, error.remedy, file=path) from error
+    return values
 
 
 def _check(name: str, value: Any, kind: Any) -> None:

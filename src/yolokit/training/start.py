@@ -14,7 +14,7 @@ from yolokit.core.graph import Graph, Node
 from yolokit.core.heads import FIRST_CLASS, OBJECTNESS, Head
 from yolokit.core.model import Model
 from yolokit.core.operations import Conv
-from yolokit.data.anchors import _k_means, coverage, input_sides, model_anchors
+from yolokit.data.anchors import coverage, input_sides, model_anchors, refine_anchors
 from yolokit.data.classes import is_unnamed, match_names
 from yolokit.data.dataset import Samples
 from yolokit.formats.cfg import edit_cfg, parse_cfg
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 
 _NEW_OBJECTNESS_LOGIT = -5.0  # nearly every candidate is background
 _FIT_BELOW = 0.98  # the share of boxes that the model's own anchors must fit to be kept
-_FROZEN_STRIDE = 8
+_FROZEN_SHARE = 0.015  # of the weights
+_SMALL_MODEL = 2_000_000  # weights
 _SMALL_OBJECT_SIDE = 24  # input pixels that three quarters of the objects should reach
 _MOST_GROWTH = 1.6
 _LARGEST_GROWN_SIDE = 640
@@ -57,14 +58,22 @@ def default_size(model: Model, train: Samples) -> Size:
 
 
 def default_freeze(model: Model) -> int:
-    """The trained layers before the first coarse map. They cost the most and change the least."""
-    graph = model.graph
-    for node, size in zip(graph.nodes, graph.sizes(model.size)[1:], strict=True):
-        is_conv = isinstance(node.operation, Conv)
-        is_coarse = 1 < size.width < model.size.width / _FROZEN_STRIDE
-        if is_conv and (is_coarse or node in _head_nodes(graph)):
-            return min(node.layer, trained_layers(model))
+    """The first trained layers, which hold almost none of the weights and take most of the time."""
+    allowance = _FROZEN_SHARE * model.graph.stored_values()
+    for layer, conv in model.graph.convolutions():
+        allowance -= math.prod(conv.weight_shapes["kernel"])
+        if allowance < 0:
+            return min(layer, trained_layers(model))
     return 0
+
+
+def keeps_statistics(model: Model) -> bool:
+    """Whether batch norm stays fixed by default, which is quicker and more accurate.
+
+    New layers have no statistics yet, and large kernels need the batch's to hold them steady.
+    """
+    is_trained = all(name in model.weights for name in model.graph.weight_shapes())
+    return is_trained and model.graph.stored_values() <= _SMALL_MODEL
 
 
 def trained_layers(model: Model) -> int:
@@ -105,7 +114,7 @@ def _new_heads(model: Model, train: Samples, settings: TrainSettings) -> list[He
     own = moved = model_anchors(model)
     before = coverage(input_wh, own)
     if settings.anchors == "fit" or (settings.anchors == "auto" and before.fitting < _FIT_BELOW):
-        moved = _k_means(input_wh.clip(min=1).astype(np.float32), own).round()
+        moved = refine_anchors(input_wh.clip(min=1).astype(np.float32), own).round()
         after = coverage(input_wh, moved)
         log.info("Fitted anchors: mean IoU %.2f, from %.2f.", after.mean_iou, before.mean_iou)
     new = {tuple(old): (w, h) for old, (w, h) in zip(own.tolist(), moved.tolist(), strict=True)}
