@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _NEW_OBJECTNESS_LOGIT = -5.0  # nearly every candidate is background
 _FIT_BELOW = 0.98  # the share of boxes that the model's own anchors must fit to be kept
-_FROZEN_SHARE = 0.015  # of the weights
+_FROZEN_SHARE = 0.03  # of the weights
 _SMALL_MODEL = 2_000_000  # weights
 _SMALL_OBJECT_SIDE = 24  # input pixels that three quarters of the objects should reach
 _MOST_GROWTH = 1.6
