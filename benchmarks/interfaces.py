@@ -41,7 +41,7 @@ def _time_both(name, *arguments, warm_up=True, **flags):
     """The function goes first, so that the command finds the caches warm."""
     cases = {kind.__name__: ours(kind, name, arguments, flags) for kind in (function, command)}
     times = race(cases, **ONCE, warm_up=warm_up)
-    title = " ".join(map(str, [name, *(Path(path).name for path in arguments), *flags.values()]))
+    title = " ".join(Path(str(word)).name for word in [name, *arguments, *flags.values()])
     spans = (f"{kind} {result['seconds']:.3f} s" for kind, result in times.items())
     print(f"{title}: {', '.join(spans)}", flush=True)
 

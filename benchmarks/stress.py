@@ -37,6 +37,7 @@ def settings():
 def models():
     many = inputs.generated_model("yolov3-tiny", classes=1200)
     _against_opencv("yolov3-tiny, 1,200 classes", many)
+    _against_opencv("yolov3, AVX2", inputs.generated_model("yolov3"), environment=AVX2)
     _against_opencv("yolov4 (mish), size 416", inputs.generated_model("yolov4"), size=416)
 
 
@@ -54,7 +55,7 @@ def photos():
 
 def crowd():
     """At this threshold the generated weights find about a thousand objects in each photo."""
-    job, conf = (inputs.generated_model("yolov3-tiny"), inputs.resized_photos(1920, 1080, 8)), 0.025
+    job, conf = (inputs.generated_model("yolov3-tiny"), inputs.resized_photos(1920, 1080, 8)), 0.02
     own = ours(annotated, *job, OUT, {"conf": conf})
     other = peer(peers.opencv_annotated_photos, *job, OUT / "opencv", conf)
     results = compare("8 crowded photos, annotated", own, {"OpenCV 4": other}, 1, **BRIEF)
@@ -79,6 +80,8 @@ def cold_start():
             own = ours(cold_process, "-m", "yolokit", "detect", *job, YOLOKIT_CACHE=cache)
             title = f"whole process, empty compile cache, {weights.stem}"
             compare(title, own, {"OpenCV 4": other}, 1, **ONCE)
+            own = ours(whole_process, "-m", "yolokit", "detect", *job, YOLOKIT_CACHE=cache)
+            compare("  and the next time", own, {"OpenCV 4": other}, 1, **ONCE)
 
 
 def growth():
