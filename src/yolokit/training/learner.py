@@ -49,10 +49,10 @@ class Learner:
         )
         if hardware.world > 1:
             self._forward = DistributedDataParallel(self._forward, broadcast_buffers=False)
-        # A recorded graph is for one input shape, and leaves no room for DDP's hooks.
-        self._wants_graph = (
-            hardware.device.type == "cuda" and hardware.world == 1 and not settings.multi_scale
-        )
+        # A recorded graph is for one input shape, overwrites its gradients at each replay,
+        # and leaves no room for DDP's hooks.
+        is_plain = hardware.world == settings.accumulate == 1 and not settings.multi_scale
+        self._wants_graph = hardware.device.type == "cuda" and is_plain
         self._layout = Layout(model.graph, hardware.device)
         self._optimizers = build_optimizers(network.parameters(), settings, hardware.dtype)
         self._scaler = torch.GradScaler(
@@ -88,7 +88,8 @@ class Learner:
             self._forward = torch.cuda.make_graphed_callables(
                 self._forward, (pixels.clone(),), allow_unused_input=True
             )
-            torch._foreach_copy_(list(self._network.buffers()), statistics)  # recording ran it
+            for buffer, before in zip(self._network.buffers(), statistics, strict=True):
+                buffer.copy_(before)  # recording ran the network
         return list(self._forward(pixels))
 
     def result(self) -> Model:

@@ -36,7 +36,7 @@ from yolokit.training.classic import build_targets, head_loss
 
 Figures: TypeAlias = dict[str, Tensor]
 
-BOX_WEIGHT = 2.0
+BOX_WEIGHT = 5.0
 CLASS_WEIGHT = 0.5
 
 
@@ -53,9 +53,9 @@ class Layout:
     def send(self, array: Any) -> Tensor:
         """A numpy array on the device. The copy does not wait for the GPU's earlier work."""
         tensor = torch.from_numpy(array)
-        return (tensor.pin_memory() if self.device.type == "cuda" else tensor).to(
-            self.device, non_blocking=True
-        )
+        if self.device.type == "cuda":
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)
 
     def positives(self, pairs: Pairs, batch: Batch) -> tuple[tuple[Tensor, Tensor], Priors, Tensor]:
         """The pairs' index into [batch, candidates], their priors and their target rows."""
