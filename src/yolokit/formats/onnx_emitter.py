@@ -56,7 +56,8 @@ def engine_onnx(
     # would otherwise transpose them and back again.
     image = builder.add("Mul", image, builder.constant(1 / 256))
     image = builder.add("Transpose", image, perm=[0, 3, 1, 2])
-    heads = emit_network(builder, model, image, image_scale=256 / 255, winograd=winograd)
+    values = emit_values(builder, model, image, image_scale=256 / 255, winograd=winograd)
+    heads = [values[value] for value in graph.outputs]
     emit_candidates(builder, heads, graph.classes, name="logits")
     pixels_shape = [1, model.size.height, model.size.width, graph.channels]
     logits_shape = [1, len(graph.priors(model.size)), FIRST_CLASS + graph.classes]
@@ -67,15 +68,10 @@ def engine_onnx(
 
 
 def emit_network(
-    builder: OnnxBuilder,
-    model: Model,
-    image: str,
-    image_scale: float = 1.0,
-    *,
-    winograd: bool = False,
+    builder: OnnxBuilder, model: Model, image: str, image_scale: float = 1.0
 ) -> list[str]:
     """Add the network, fed with `image * image_scale`. Returns the heads' raw outputs."""
-    values = emit_values(builder, model, image, image_scale, winograd=winograd)
+    values = emit_values(builder, model, image, image_scale)
     return [values[value] for value in model.graph.outputs]
 
 
@@ -87,7 +83,7 @@ def emit_values(
     *,
     winograd: bool = False,
 ) -> list[str]:
-    """Like `emit_network`, but returns every value of the graph."""
+    """Like `emit_network`, but returns every value. `winograd` needs one image of fixed size."""
     values, plan = [image], model.int8 or Int8Plan((), {})
     steps = {**plan.steps, 0: Step(1 / 255 / image_scale, 0)}  # the image is whole bytes already
     rounded = cache(lambda value: emit_rounding(builder, values[value], steps[value]))
