@@ -32,7 +32,7 @@ def our_steps(cfg, data, batch, device, steps):
     from yolokit.training.settings import TrainSettings
     from yolokit.training.start import adapt
 
-    options, settings = LoadOptions(size=416, device=device), TrainSettings(batch=batch)
+    options, settings = LoadOptions(size=416, device=device), TrainSettings(batch=batch, flip=0.5)
     train = yolokit.open_dataset(data).splits["train"]
     model = adapt(open_model(cfg, options), train, settings)
 

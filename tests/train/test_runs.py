@@ -16,6 +16,7 @@ import yolokit
 from tests.conftest import need
 from yolokit.core.heads import decode_boxes
 from yolokit.formats.checkpoint import read_checkpoint
+from yolokit.media.images import encode_image
 from yolokit.nn.network import Network
 from yolokit.training import run_folder, shapes
 from yolokit.training.settings import resolve_settings
@@ -427,3 +428,21 @@ def test_the_input_grows_only_for_small_objects(small_model, tmp_path):
             )
             == size
         )
+
+
+@pytest.mark.parametrize(("names", "flip"), [("a\nb", 0.5), ("Left_arrow\nRight_arrow", 0.0)])
+def test_classes_that_mirror_each_other_are_learnt_on_default_settings(job, tmp_path, names, flip):
+    rng, arrow = np.random.default_rng(0), np.tri(16, dtype=np.uint8)[..., None] * 255
+    for number in range(80):
+        image, (x, y) = np.zeros((64, 64, 3), np.uint8), rng.integers(0, 48, 2)
+        image[y : y + 16, x : x + 16] = arrow[:, ::-1] if number % 2 else arrow
+        (tmp_path / f"{number}.png").write_bytes(encode_image(image, ".png"))
+        (tmp_path / f"{number}.txt").write_text(
+            f"{number % 2} {(x + 8) / 64} {(y + 8) / 64} 0.25 0.25"
+        )
+    (tmp_path / "classes.txt").write_text(names)
+    result = yolokit.train(
+        **job | {"data": tmp_path}, out=tmp_path / "run", epochs=25, val_share=0.2
+    )
+    assert f"flip = {flip}" in (tmp_path / "run/settings.toml").read_text()
+    assert result.evaluation.metrics["AP50"] > 0.95

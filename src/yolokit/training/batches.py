@@ -17,7 +17,8 @@ from yolokit.training.augmentation import Paste
 from yolokit.training.image_cache import ImageCache
 from yolokit.training.settings import TrainSettings
 
-MOSAIC_UNTIL = 0.8  # of the run; the last part shows images as the detector will see them
+_MOSAIC_UNTIL = 0.8  # of the run; the last part shows images as the detector will see them
+_FLIP_UNTIL = 0.6  # by default; classes that mirror each other are told apart in the rest
 _BATCHES_A_SIZE = 10
 _SIZE_STEPS = 3
 _ORDER, _SIZE, _IMAGE = range(3)  # separate random streams
@@ -92,12 +93,16 @@ class Batches:
     ) -> Floats:
         """Paint one training image, and return its rows of `class cx cy w h`."""
         settings, size = self._settings, size_of(canvas)
-        if progress < MOSAIC_UNTIL and rng.random() < settings.mosaic:
+        if progress < _MOSAIC_UNTIL and rng.random() < settings.mosaic:
             indices = rng.permutation([first, *rng.integers(len(self._samples), size=3)]).tolist()
             windows = augmentation.draw_quarters(rng, size)
         else:
             indices, windows = [first], [(0, 0, *size)]
-        rows = [self._paste(canvas, *part, rng) for part in zip(indices, windows, strict=True)]
+        flips = progress < _FLIP_UNTIL or settings.recipe != "default"
+        rows = [
+            self._paste(canvas, index, window, rng, flips and rng.random() < (settings.flip or 0))
+            for index, window in zip(indices, windows, strict=True)
+        ]
         if settings.color:
             cv2.transform(canvas, augmentation.draw_color_matrix(rng, settings.color), canvas)
         return np.concatenate(rows)
@@ -108,6 +113,7 @@ class Batches:
         index: int,
         window: tuple[int, int, int, int],
         rng: np.random.Generator,
+        mirrored: bool,
     ) -> Floats:
         pixels, size, zoom = self._images[index], size_of(canvas), self._settings.zoom
         if pixels is None:
@@ -117,7 +123,7 @@ class Batches:
             corners = augmentation.draw_single(rng, image_wh, size, zoom)
         else:
             corners = augmentation.draw_in_window(rng, image_wh, window, zoom)
-        paste = Paste(corners, window, mirrored=rng.random() < self._settings.flip)
+        paste = Paste(corners, window, mirrored)
         objects, rows = self._samples.objects, self._samples.rows_of(index)
         fractions = objects.boxes[rows] / np.tile(self._samples.sizes[index], 2)
         canvas_xyxy, visible = paste.apply(canvas, pixels, fractions)

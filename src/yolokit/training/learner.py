@@ -18,7 +18,7 @@ from yolokit.training.losses import LOSSES, Figures, Layout
 from yolokit.training.optimizers import build_optimizers, set_rate
 from yolokit.training.settings import TrainSettings
 
-AVERAGED_SHARE = 0.05  # the average reaches back over about this share of the steps so far
+_AVERAGED_SHARE = 0.05  # the average reaches back over about this share of the steps so far
 
 
 class _MixedPrecision(nn.Module):
@@ -76,7 +76,7 @@ class Learner:
             optimizer.zero_grad()
         self._scaler.update()
         if self._average:
-            share = 1 / (1 + AVERAGED_SHARE * number)
+            share = 1 / (1 + _AVERAGED_SHARE * number)
             torch._foreach_lerp_(list(self._average.values()), list(self._weights.values()), share)
         return {name: value.detach() for name, value in figures.items()}
 

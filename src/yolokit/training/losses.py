@@ -36,8 +36,8 @@ from yolokit.training.classic import build_targets, head_loss
 
 Figures: TypeAlias = dict[str, Tensor]
 
-BOX_WEIGHT = 5.0
-CLASS_WEIGHT = 0.5
+_BOX_WEIGHT = 5.0
+_CLASS_WEIGHT = 0.5
 
 
 class Layout:
@@ -75,14 +75,21 @@ def default_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures
     positives = logits[index].float()
     boxes = cxcywh_to_xyxy(decode_boxes(positives, priors)), cxcywh_to_xyxy(truth[:, 2:])
     overlap = iou(*boxes)
+    wanted = _objectness_targets(overlap.detach(), layout.send(pairs.rows), len(batch.targets))
+    # Cross entropy is softplus(x) - target * x, and the target is zero but at the positives.
+    everywhere = F.softplus(logits[..., OBJECTNESS].float()).sum()
     return _per_image(
         len(logits),
-        box=BOX_WEIGHT * (1 - overlap + centre_distance_ratio(*boxes)).sum(),
-        # Cross entropy is softplus(x) - target * x, and the target is zero but at the positives.
-        objectness=F.softplus(logits[..., OBJECTNESS].float()).sum()
-        - (overlap.detach() * positives[:, OBJECTNESS]).sum(),
-        classes=CLASS_WEIGHT * _class_entropy(positives, truth),
+        box=_BOX_WEIGHT * (1 - overlap + centre_distance_ratio(*boxes)).sum(),
+        objectness=everywhere - (wanted * positives[:, OBJECTNESS]).sum(),
+        classes=_CLASS_WEIGHT * _class_entropy(positives, truth),
     )
+
+
+def _objectness_targets(overlap: Tensor, rows: Tensor, boxes: int) -> Tensor:
+    """[positives] the IoU for an object's best box, and less for its others, so that it leads."""
+    best = overlap.new_zeros(boxes).scatter_reduce(0, rows, overlap, "amax")[rows]
+    return overlap * (overlap / best.clip(min=1e-6)) ** 2
 
 
 def darknet_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures:

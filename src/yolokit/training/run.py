@@ -3,7 +3,7 @@
 import json
 import logging
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,6 +55,18 @@ def begin(
     """Decide what the settings leave open, and write all that the run starts from."""
     if split.train.objects.crowd.all():
         raise YolokitError("the training images have no labelled object", "Run `yolokit check`")
+    settings = _decided(settings, model, split.train.names, hardware)
+    write_checkpoint(folder.start, start.adapt(model, split.train, settings))
+    if split.seed is not None:
+        log.info("There is no validation split, so %d images are held out.", len(split.val))
+        held_out = [record.path for record in split.val.records]
+        write_atomically(folder.split, json.dumps({"seed": split.seed, "val": held_out}, indent=1))
+    folder.write_settings(settings)
+
+
+def _decided(
+    settings: TrainSettings, model: Model, names: Sequence[str], hardware: Hardware
+) -> TrainSettings:
     trained = start.trained_layers(model)
     freeze = start.default_freeze(model) if settings.freeze is None else settings.freeze
     require(
@@ -64,12 +76,8 @@ def begin(
     fixed = start.keeps_statistics(model) if fixed is None else fixed
     batch = settings.batch or hardware.world * _batch_a_process(settings, hardware, fixed)
     _require_even_shares(batch, hardware)
-    write_checkpoint(folder.start, start.adapt(model, split.train, settings))
-    if split.seed is not None:
-        log.info("There is no validation split, so %d images are held out.", len(split.val))
-        held_out = [record.path for record in split.val.records]
-        write_atomically(folder.split, json.dumps({"seed": split.seed, "val": held_out}, indent=1))
-    folder.write_settings(replace(settings, freeze=freeze, freeze_statistics=fixed, batch=batch))
+    flip = start.default_flip(names) if settings.flip is None else settings.flip
+    return replace(settings, freeze=freeze, freeze_statistics=fixed, batch=batch, flip=flip)
 
 
 def stored_settings(folder: RunFolder, *given: Mapping[str, Any]) -> TrainSettings:

@@ -39,7 +39,7 @@ class TrainSettings:
         anchors: Keep the model's anchors, fit new ones, or fit them where that helps.
         average: Keep a moving average of the weights as the result.
         mosaic: The share of images that are four in one, until the last part of the run.
-        flip: The share of images mirrored. 0 never mirrors.
+        flip: The share of images mirrored: 0.5, or 0 if class names speak of left and right.
         zoom: How far images are scaled and shifted, 0 to 1.
         color: How far hue, saturation and brightness vary, 0 to 1.
         multi_scale: Draw a new input size every ten batches.
@@ -67,7 +67,7 @@ class TrainSettings:
     anchors: Literal["auto", "keep", "fit"] = "auto"
     average: bool = True
     mosaic: float = 1.0
-    flip: float = 0.5
+    flip: float | None = None
     zoom: float = 0.3
     color: float = 0.2
     multi_scale: bool = False

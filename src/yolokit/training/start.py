@@ -29,6 +29,7 @@ _FIT_BELOW = 0.98  # the share of boxes that the model's own anchors must fit to
 _FROZEN_SHARE = 0.03  # of the weights
 _SMALL_MODEL = 2_000_000  # weights
 _SMALL_OBJECT_SIDE = 24  # input pixels that three quarters of the objects should reach
+_MIRRORED_WORDS = [("left", "right"), ("左", "右"), ("east", "west"), ("clockwise", "counter")]
 _MOST_GROWTH = 1.6
 _LARGEST_GROWN_SIDE = 640
 
@@ -65,6 +66,12 @@ def default_freeze(model: Model) -> int:
         if allowance < 0:
             return min(layer, trained_layers(model))
     return 0
+
+
+def default_flip(names: Sequence[str]) -> float:
+    """Half the images are mirrored, unless that would plainly turn one class into another."""
+    text = " ".join(names).casefold()
+    return 0.0 if any(one in text and other in text for one, other in _MIRRORED_WORDS) else 0.5
 
 
 def keeps_statistics(model: Model) -> bool:
