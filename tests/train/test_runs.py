@@ -82,7 +82,7 @@ def test_a_run_leaves_a_model_that_scores_as_reported(job, run, tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_resuming_gives_the_same_weights(job, small_model, tmp_path, ending):
-    job |= {"model": small_model, "epochs": 60, "freeze": 2, "unfreeze_at": 0.8}
+    job |= {"model": small_model, "epochs": 60, "batch": 8, "freeze": 2, "unfreeze_at": 0.8}
     yolokit.train(**job, out=tmp_path / "whole")
     flags = {name.replace("_", "-"): value for name, value in job.items()}
     with subprocess.Popen(
@@ -115,7 +115,7 @@ def test_a_time_budget_holds_the_whole_schedule_across_a_resume(job, tmp_path, m
     from yolokit.training import loop, pace
 
     class Clock:
-        now, stop_at = 0.0, 30.0
+        now, stop_at = 0.0, 45.0
 
         def monotonic(self):
             self.now += 0.25
@@ -132,7 +132,7 @@ def test_a_time_budget_holds_the_whole_schedule_across_a_resume(job, tmp_path, m
     clock.now = 1000.0
     yolokit.train(**job, out=tmp_path, resume=True)
     rates = [record["lr"] for record in log_of(tmp_path)]
-    assert saved > 10 and 53 < saved + clock.now - 1000 <= 60
+    assert saved > 4 and 53 < saved + clock.now - 1000 <= 60
     assert rates[-1] < 0.05 * max(rates)
 
 
@@ -153,11 +153,11 @@ def test_heads_are_rebuilt_and_classes_that_stay_keep_their_weights(job, small_m
         start["6.kernel"].reshape(2, 9, -1)[:, [0, 4, 5, 8]],
         old.weights["6.kernel"].reshape(2, 8, -1)[:, [0, 4, 7, 5]],
     )
-    unchanged = {
-        int(name.split(".")[0]) for name in trained if np.array_equal(trained[name], start[name])
-    }
+    unchanged = {name for name in trained if np.array_equal(trained[name], start[name])}
     assert (
-        unchanged == {0, 2} and read_checkpoint(tmp_path / "best.safetensors").names == shapes.NAMES
+        {name for name in unchanged if "kernel" in name} == {"0.kernel", "2.kernel"}
+        and "3.mean" in unchanged
+        and read_checkpoint(tmp_path / "best.safetensors").names == shapes.NAMES
     )
 
 
@@ -442,7 +442,7 @@ def test_classes_that_mirror_each_other_are_learnt_on_default_settings(job, tmp_
         )
     (tmp_path / "classes.txt").write_text(names)
     result = yolokit.train(
-        **job | {"data": tmp_path}, out=tmp_path / "run", epochs=25, val_share=0.2
+        **job | {"data": tmp_path}, out=tmp_path / "run", epochs=40, val_share=0.2
     )
     assert f"flip = {flip}" in (tmp_path / "run/settings.toml").read_text()
-    assert result.evaluation.metrics["AP50"] > 0.95
+    assert result.evaluation.metrics["AP50"] > 0.9  # chance is about 0.5

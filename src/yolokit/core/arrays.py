@@ -23,3 +23,10 @@ def sigmoid(logits: Array) -> Array:
     if namespace(logits) is np:
         return 1 / (1 + np.exp(np.minimum(-logits, 80)))
     return logits.sigmoid()
+
+
+def expand_ranges(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
+    """All pairs (i, j) with starts[i] <= j < ends[i]."""
+    counts = np.maximum(ends - starts, 0)
+    owners = np.arange(len(counts)).repeat(counts)
+    return owners, np.arange(len(owners)) + (starts + counts - counts.cumsum())[owners]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yolokit.core.arrays import Floats, Integers
+from yolokit.core.arrays import Floats, Integers, expand_ranges
 from yolokit.core.boxes import centre_distance_ratio, iou
 
 _FIRST_ROUND = 512
@@ -78,21 +78,14 @@ def _rivals(
     order = start.argsort()
     ends = start[order].searchsorted(reach[order], side="right")
     if not settled:
-        left, right = _ranges(np.arange(1, len(order) + 1), ends)
+        left, right = expand_ranges(np.arange(1, len(order) + 1), ends)
     else:
         # Settled boxes are known not to clash, so they are paired with new boxes only.
         is_new = order >= settled
         new, old = is_new.nonzero()[0], (~is_new).nonzero()[0]
-        new_left, new_right = _ranges(new + 1, ends[new])
-        old_left, old_right = _ranges(new.searchsorted(old), new.searchsorted(ends[old]))
+        new_left, new_right = expand_ranges(new + 1, ends[new])
+        old_left, old_right = expand_ranges(new.searchsorted(old), new.searchsorted(ends[old]))
         left = np.concatenate([new[new_left], old[old_left]])
         right = np.concatenate([new_right, new[old_right]])
     first, second = order[left], order[right]
     return np.minimum(first, second), np.maximum(first, second)
-
-
-def _ranges(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
-    """All pairs (i, j) with starts[i] <= j < ends[i]."""
-    counts = np.maximum(ends - starts, 0)
-    owners = np.arange(len(counts)).repeat(counts)
-    return owners, np.arange(len(owners)) + (starts + counts - counts.cumsum())[owners]

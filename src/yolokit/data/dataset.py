@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from yolokit.core.arrays import Floats, Integers
+from yolokit.core.arrays import Floats, Integers, expand_ranges
 from yolokit.core.boxes import Size, area
 from yolokit.core.errors import YolokitError
 from yolokit.data.findings import Finding, summarise
@@ -188,10 +188,3 @@ class Dataset:
             )
         if self.findings:
             log.info("In the dataset: %s. `yolokit check` says where.", summarise(self.findings))
-
-
-def expand_ranges(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
-    """All pairs (i, j) with starts[i] <= j < ends[i]."""
-    counts = ends - starts
-    owners = np.arange(len(counts)).repeat(counts)
-    return owners, np.arange(len(owners)) + (ends - counts.cumsum())[owners]

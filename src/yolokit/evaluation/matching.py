@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolokit.core.arrays import Floats, Integers
+from yolokit.core.arrays import Floats, Integers, expand_ranges
 from yolokit.core.boxes import area, intersection
-from yolokit.data.dataset import Flags, Objects, expand_ranges
+from yolokit.data.dataset import Flags, Objects
 from yolokit.evaluation.predictions import Predictions
 
 _PAIRS_AT_ONCE = 2**16  # small enough to stay in the cache

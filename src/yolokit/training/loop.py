@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _STEPS_A_RECORD = 500  # within a long epoch
 _STEPS_A_GPU_CHECK = 50  # reading the loss stalls a GPU
-_SAVING_SHARE = 0.02  # of the time, at most
+_SAVING_SHARE = 0.05  # of the time, at most
 _MOST_GPU_WORKERS = 8
 
 

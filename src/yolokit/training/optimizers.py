@@ -31,7 +31,7 @@ def build_optimizers(
         {"params": by_role["vector"], "weight_decay": 0.0},
         {"params": by_role["large kernel"], "rate_share": _LARGE_KERNEL_RATE},
     ]
-    shared: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay}
+    shared: dict[str, Any] = {"lr": settings.rate, "weight_decay": settings.weight_decay}
     if settings.optimizer == "sgd":
         return [SGD(groups, momentum=_MOMENTUM, fused=True, **shared)]
     adam, small_kernels = AdamW(groups, fused=True, **shared), by_role["small kernel"]

@@ -27,7 +27,12 @@ from yolokit.training.loop import Trainer
 from yolokit.training.pace import Pace
 from yolokit.training.report import batch_picture, training_page
 from yolokit.training.run_folder import RunFolder, Standing
-from yolokit.training.settings import TrainSettings, read_config, resolve_settings
+from yolokit.training.settings import (
+    FROM_SCRATCH_RATE,
+    TrainSettings,
+    read_config,
+    resolve_settings,
+)
 from yolokit.training.validation import Validator
 
 log = logging.getLogger(__name__)
@@ -77,7 +82,8 @@ def _decided(
     batch = settings.batch or hardware.world * _batch_a_process(settings, hardware, fixed)
     _require_even_shares(batch, hardware)
     flip = start.default_flip(names) if settings.flip is None else settings.flip
-    return replace(settings, freeze=freeze, freeze_statistics=fixed, batch=batch, flip=flip)
+    lr = FROM_SCRATCH_RATE if settings.lr is None and not model.weights else settings.rate
+    return replace(settings, freeze=freeze, freeze_statistics=fixed, batch=batch, flip=flip, lr=lr)
 
 
 def stored_settings(folder: RunFolder, *given: Mapping[str, Any]) -> TrainSettings:

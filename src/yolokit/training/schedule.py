@@ -12,9 +12,9 @@ def learning_rate(settings: TrainSettings, progress: float) -> float:
     rise = min(1, progress / settings.warm_up) if settings.warm_up else 1
     match settings.schedule:
         case "linear":
-            return settings.lr * rise * (1 - (1 - _FINAL_SHARE) * progress)
+            return settings.rate * rise * (1 - (1 - _FINAL_SHARE) * progress)
         case "steps":
             falls = sum(progress >= step for step in _DARKNET_STEPS)
-            return settings.lr * rise**_DARKNET_BURN_IN_POWER * 0.1**falls
+            return settings.rate * rise**_DARKNET_BURN_IN_POWER * 0.1**falls
         case "constant":
-            return settings.lr * rise
+            return settings.rate * rise

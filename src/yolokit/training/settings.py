@@ -13,6 +13,7 @@ from yolokit.core.text import read_text
 Recipe: TypeAlias = Literal["default", "classic", "darknet"]
 
 DEFAULT_TIME = "5m"
+FINE_TUNING_RATE, FROM_SCRATCH_RATE = 0.002, 0.008
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
 _FRACTIONS = ("mosaic", "flip", "zoom", "color", "warm_up", "unfreeze_at", "val_share")
 _COUNTS = ("epochs", "batch", "accumulate", "patience", "workers")
@@ -29,7 +30,7 @@ class TrainSettings:
         batch: Images in a batch, over all processes. The default is 4 or 8 a CPU, or 16 a GPU.
         accumulate: Batches whose gradients are summed into one step.
         optimizer: muon is Muon for small kernels and AdamW for the other weights.
-        lr: The highest learning rate.
+        lr: The highest learning rate. The default is 0.002, or 0.008 from random weights.
         weight_decay: It applies to kernels only.
         schedule: How the rate falls: linearly, not at all, or tenfold at 80% and at 90%.
         warm_up: The share of the run in which the rate rises.
@@ -57,7 +58,7 @@ class TrainSettings:
     batch: int | None = None
     accumulate: int = 1
     optimizer: Literal["muon", "adamw", "sgd"] = "muon"
-    lr: float = 0.002
+    lr: float | None = None
     weight_decay: float = 0.01
     schedule: Literal["linear", "constant", "steps"] = "linear"
     warm_up: float = 0.05
@@ -83,6 +84,11 @@ class TrainSettings:
             _check(field.name, getattr(self, field.name), field.type)
         require(self.time is None or self.epochs is None, "give a time or epochs, not both")
         require(self.seconds is None or self.seconds > 0, "the time must be above zero")
+
+    @property
+    def rate(self) -> float:
+        """The highest learning rate."""
+        return FINE_TUNING_RATE if self.lr is None else self.lr
 
     @property
     def seconds(self) -> float | None:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from yolokit.core.arrays import expand_ranges
 from yolokit.core.boxes import cxcywh_to_xyxy
 from yolokit.core.errors import YolokitError
 from yolokit.core.files import first_bytes, read_bytes
 from yolokit.core.text import decode_text
-from yolokit.data.dataset import Objects, expand_ranges
+from yolokit.data.dataset import Objects
 from yolokit.data.draft import Draft, enclosing_corners, number
 from yolokit.data.findings import Finding
 from yolokit.data.formats.numbered import class_number
