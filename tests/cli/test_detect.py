@@ -218,3 +218,15 @@ def test_annotated_video_plays_in_a_browser(run, small_model, tmp_path):
         shown = browser.new_page().evaluate(play, f"data:video/mp4;base64,{content}")
     assert shown[:2] == [160, 90]
     np.testing.assert_allclose(shown[2:], [200, 60, 30, 255], atol=8)
+
+
+def test_a_second_run_into_a_folder_in_use_is_refused(detect, small_model, photo, tmp_path):
+    outcomes = []
+    yolokit.detect(
+        small_model,
+        photo,
+        out=tmp_path / "out",
+        on_record=lambda _: outcomes.append(detect(photo, "--out", "out")),
+    )
+    assert outcomes[0].status == 1 and "another run" in outcomes[0].err
+    assert set(files(tmp_path / "out")) == {"photo.jpg", "detections.jsonl"}

@@ -5,9 +5,8 @@ import logging
 import secrets
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,6 +15,7 @@ import xxhash
 from yolokit.api.loading import as_detector
 from yolokit.api.options import take_fields
 from yolokit.core.errors import YolokitError, require
+from yolokit.core.files import Place
 from yolokit.core.interrupts import until_interrupted
 from yolokit.core.progress import progress_bar
 from yolokit.infer.counting import TrackCounts
@@ -28,7 +28,7 @@ from yolokit.media.frames import Frame
 from yolokit.media.live import LiveSource
 from yolokit.media.sources import Input, Source, group_runs, list_inputs
 from yolokit.media.video import VideoFile
-from yolokit.outputs.folder import RUN, OutputFolder, stamp
+from yolokit.outputs.folder import RUN, OutputFolder, open_output_folder, stamp
 from yolokit.outputs.journal import Journal
 from yolokit.outputs.settings import Outputs
 from yolokit.outputs.writer import ResultWriter, owner_of
@@ -69,7 +69,7 @@ class Summary:
 
 
 def detect(
-    model: str | PathLike[str] | Detector,
+    model: Place | Detector,
     source: Source,
     *,
     on_record: Callable[[Record], None] = lambda record: None,
@@ -88,13 +88,15 @@ def detect(
     inputs = list(list_inputs(source))
     require(all(item.source for item in inputs), "detect takes files", "Call a detector on arrays")
     detector, summary = as_detector(model, options), Summary()
-    if outputs.out is None:
-        results = _results(detector, inputs, tracking, None, summary)
-        records = (found.to_dict() for found in results)
-    else:
-        records = _written_records(detector, inputs, tracking, outputs, summary)
-    with closing(records), progress_bar("Detecting", _frame_count(inputs)) as advance:
-        for record in records:
+    with ExitStack() as stack:
+        if outputs.out is None:
+            results = _results(detector, inputs, tracking, None, summary)
+            records = (found.to_dict() for found in results)
+        else:
+            folder = stack.enter_context(open_output_folder(Path(outputs.out)))
+            records = _written_records(detector, inputs, tracking, outputs, folder, summary)
+        advance = stack.enter_context(progress_bar("Detecting", _frame_count(inputs)))
+        for record in stack.enter_context(closing(records)):
             summary.count(record)
             on_record(record)
             advance(1)
@@ -106,10 +108,10 @@ def _written_records(
     inputs: list[Input],
     tracking: TrackSettings,
     outputs: Outputs,
+    folder: OutputFolder,
     summary: Summary,
 ) -> Generator[Record, None, None]:
     """The records of an interrupted run into the same folder, and then the remaining ones."""
-    folder = OutputFolder(Path(outputs.out or ""))
     inputs = _without_own_results(inputs, folder)
     sources = [str(item.source) for item in inputs]
     writer = ResultWriter(folder, outputs, sources, workers_for(detector), tracking.lines)

@@ -3,12 +3,12 @@
 from ctypes import CDLL
 from importlib import import_module
 from importlib.util import find_spec
-from os import PathLike
 from typing import Any
 
 from yolokit.api.models import open_model, require_weights
 from yolokit.api.options import LoadOptions, take_fields
 from yolokit.core.errors import YolokitError, require
+from yolokit.core.files import Place
 from yolokit.core.model import Model
 from yolokit.infer.detector import Detector
 from yolokit.infer.engines.base import Engine, EngineOptions
@@ -22,7 +22,7 @@ _ENGINES = {
 }
 
 
-def load(model: str | PathLike[str], **options: Any) -> Detector:
+def load(model: Place, **options: Any) -> Detector:
     """Open a model for detection.
 
     Args:
@@ -37,7 +37,7 @@ def load(model: str | PathLike[str], **options: Any) -> Detector:
     return Detector(open_engine(opened, loading), settings)
 
 
-def as_detector(model: str | PathLike[str] | Detector, options: dict[str, Any]) -> Detector:
+def as_detector(model: Place | Detector, options: dict[str, Any]) -> Detector:
     """`load` a model, or apply the options to a detector that is already loaded."""
     if isinstance(model, Detector):
         return model.with_settings(**options)

@@ -1,5 +1,7 @@
 """The entry point: the table of commands, and how each kind of failure ends."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -47,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:
+        atexit.register(gc.freeze)  # spares the exit a collection over every imported module
     # Pillow warns from half of the pixel limit that applies here. Its class would cost an import.
     warnings.filterwarnings("ignore", "Image size .* decompression bomb")
     handler = _ConsoleHandler()

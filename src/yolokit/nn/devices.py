@@ -30,4 +30,6 @@ def choose_dtype(asked: str, device: torch.device) -> torch.dtype:
         return torch.float16
     # torch has no public test for native bfloat16; its other test also admits slow emulation.
     has_bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)
-    return torch.bfloat16 if device.type == "cpu" and has_bfloat16() else torch.float32
+    native = device.type == "cpu" and has_bfloat16()
+    allowed = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # by ONEDNN_MAX_CPU_ISA
+    return torch.bfloat16 if allowed else torch.float32

@@ -1,9 +1,9 @@
 """What `detect` writes."""
 
-import os
 from dataclasses import dataclass
 
 from yolokit.core.errors import require
+from yolokit.core.files import Place
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +17,7 @@ class Outputs:
         draw: Write the annotated images and video.
     """
 
-    out: str | os.PathLike[str] | None = None
+    out: Place | None = None
     labels: bool = False
     crops: bool = False
     draw: bool = True
