@@ -1,4 +1,3 @@
-
 import pytest
 
 from yolokit.training.settings import resolve_settings

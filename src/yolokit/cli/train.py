@@ -40,7 +40,7 @@ def command(
     model: str | None = None,
     resume: bool = False,
     config: str | None = None,
-    settings: TrainFlags = None,
+    settings: TrainFlags | None = None,
     reading: DataFlags | None = None,
     loading: ModelFlags | None = None,
 ) -> None:
