@@ -17,6 +17,7 @@ from yolokit.core.boxes import Size, cxcywh_to_xyxy, iou, shape_iou
 from yolokit.core.heads import Head, Priors
 
 MAX_SIDE_RATIO = 4.0
+"""An anchor fits a box if neither side is this many times longer or shorter than the box's."""
 CLASSIC_IGNORE_IOU = 0.5
 
 

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from yolokit.core.arrays import Floats
+from yolokit.core.assigners import MAX_SIDE_RATIO
 from yolokit.core.boxes import shape_iou, sides
 from yolokit.core.errors import YolokitError, require
 from yolokit.core.model import Model, Preprocessing
 from yolokit.data.dataset import Flags, Samples
 
 MAX_ANCHORS = 100
-MAX_SIDE_RATIO = 4.0
-"""An anchor fits a box if neither side is this many times longer or shorter than the box's."""
 
 _SAMPLED_BOXES = 10_000  # bounds the time; coverage is still measured on every box
 _RESTARTS = 6
