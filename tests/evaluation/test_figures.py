@@ -8,7 +8,7 @@ import pytest
 from yolokit.core.boxes import Size
 from yolokit.data.dataset import ImageRecord, Objects, Samples
 from yolokit.evaluation.predictions import Predictions
-from yolokit.evaluation.scoring import quick_ap, score
+from yolokit.evaluation.scoring import score
 from yolokit.evaluation.voc import voc_scores
 
 A, B, C, FAR = [0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10], [70, 70, 80, 80]
@@ -80,17 +80,3 @@ def test_no_detections():
     result = score(samples_of([[(0, A)]]), [found()]).to_json()
     assert (result["AP"], result["APl"], result["voc"]["AP"]) == (0, -1, 0)
     assert (result["best_f1"]["f1"], result["lost_AP50"]["missed"]) == (0, 1)
-
-
-def test_the_quick_path_gives_the_same_ap():
-    random = np.random.default_rng(0)
-    samples = samples_of([[(0, A), (1, B), (0, C)]] * 20)
-    detections = [
-        found(
-            *((c, random.random(), box + random.normal(0, 1, 4)) for c, box in [(0, A), (1, B)] * 2)
-        )
-        for _ in samples
-    ]
-    full = score(samples, detections)
-    assert quick_ap(samples, detections) == (full["AP"], full["AP50"])
-    assert 0 < full["AP"] < full["AP50"] < 1

@@ -17,7 +17,7 @@ from yolokit.exporting.calibration import calibrate
 from yolokit.exporting.int8 import quantise_within, quantised
 from yolokit.exporting.settings import GraphForm
 from yolokit.exporting.verification import compare, run_file, run_model
-from yolokit.formats.anchors import with_cfg_changes
+from yolokit.formats.translate import with_cfg_changes
 
 IMAGES = [scene(96, 64, seed) for seed in range(6)]
 

@@ -64,7 +64,7 @@ def with_generated_weights(model, images=None, objectness=-2.0, seed=0):
         outputs = network.heads(
             torch.tensor(batch).permute(0, 3, 1, 2)[:, : model.graph.channels] / 255
         )
-    weights = network.trained_weights()
+    weights = {name: tensor.numpy().copy() for name, tensor in network.layers.state_dict().items()}
     for name in weights:
         if name.endswith("variance"):  # keeps the epsilon, on which programs differ, negligible
             weights[name] += 0.01

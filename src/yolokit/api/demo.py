@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
-from yolokit.api.datasets import Place
 from yolokit.api.detection import detect
 from yolokit.api.training import require_training, train
-from yolokit.core.files import write_atomically
+from yolokit.core.files import Place, write_atomically
 from yolokit.evaluation.scoring import Evaluation
 from yolokit.training import shapes
 

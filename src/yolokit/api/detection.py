@@ -6,66 +6,31 @@ import secrets
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import xxhash
+from typing import Any
 
 from yolokit.api.loading import as_detector
 from yolokit.api.options import take_fields
-from yolokit.core.errors import YolokitError, require
+from yolokit.core.errors import require
 from yolokit.core.files import Place
 from yolokit.core.interrupts import until_interrupted
 from yolokit.core.progress import progress_bar
-from yolokit.infer.counting import TrackCounts
 from yolokit.infer.detections import Detections
 from yolokit.infer.detector import Detector
-from yolokit.infer.engines.compile_cache import model_digest
-from yolokit.infer.settings import Line, TrackSettings
+from yolokit.infer.settings import TrackSettings
 from yolokit.infer.streaming import run_frames, workers_for
 from yolokit.media.frames import Frame
 from yolokit.media.live import LiveSource
 from yolokit.media.sources import Input, Source, group_runs, list_inputs
 from yolokit.media.video import VideoFile
-from yolokit.outputs.folder import RUN, OutputFolder, open_output_folder, stamp
+from yolokit.outputs.folder import RUN, OutputFolder, open_output_folder
 from yolokit.outputs.journal import Journal
+from yolokit.outputs.reruns import run_id, still_to_do, without_own_results
 from yolokit.outputs.settings import Outputs
-from yolokit.outputs.writer import ResultWriter, owner_of
+from yolokit.outputs.summary import Record, Summary
+from yolokit.outputs.writer import ResultWriter
 
 log = logging.getLogger(__name__)
-
-Record: TypeAlias = dict[str, Any]
-
-
-@dataclass
-class Summary:
-    """What a run found, and what it could not read."""
-
-    images: int = 0  # video frames included
-    counts: Counter[str] = field(default_factory=Counter)
-    failures: list[YolokitError] = field(default_factory=list)
-    tracks: list[tuple[str, TrackCounts]] = field(default_factory=list)  # by sequence's source
-
-    def count(self, record: Record) -> None:
-        self.images += 1
-        self.counts.update(found["label"] for found in record["detections"])
-
-    def count_tracks(
-        self, results: Iterator[Detections], lines: list[Line]
-    ) -> Iterator[Detections]:
-        """Pass one sequence's results on. A run of images goes by the name of its first."""
-        counts = TrackCounts(lines)
-        for number, found in enumerate(results):
-            if number == 0:
-                self.tracks.append((str(found.source), counts))
-                _warn_of_useless(lines, found)
-            counts.add(found)
-            yield found
-
-    def fail(self, error: YolokitError) -> None:
-        log.error("%s", error)
-        self.failures.append(error.with_traceback(None))
 
 
 def detect(
@@ -112,20 +77,20 @@ def _written_records(
     summary: Summary,
 ) -> Generator[Record, None, None]:
     """The records of an interrupted run into the same folder, and then the remaining ones."""
-    inputs = _without_own_results(inputs, folder)
+    inputs = without_own_results(inputs, folder)
     sources = [str(item.source) for item in inputs]
     writer = ResultWriter(folder, outputs, sources, workers_for(detector), tracking.lines)
     writer.write_names(detector.names)
     # Tracks cannot be taken up half way, so such a run continues no other.
-    run_id = secrets.token_hex(8) if tracking.track else _run_id(detector, sources, outputs)
-    with closing(Journal(folder, run_id)) as journal:
+    name = secrets.token_hex(8) if tracking.track else run_id(detector, sources, outputs)
+    with closing(Journal(folder, name)) as journal:
         done: Counter[str | None] = Counter()
         for record in journal.earlier_records():
             done[record["source"]] += not record["frame"]
             yield record
         if done:
             log.info("Continuing an interrupted run: %d inputs were done.", done.total())
-        for found in _results(detector, _less(inputs, done), tracking, writer, summary):
+        for found in _results(detector, still_to_do(inputs, done), tracking, writer, summary):
             record = found.to_dict()
             journal.append(record)
             yield record
@@ -143,9 +108,9 @@ def _results(
     summary: Summary,
 ) -> Iterator[Detections]:
     for frames in group_runs(inputs):
-        draws = writer is not None
+        writes = writer is not None
         results = run_frames(
-            detector, frames, summary.fail, keep_pixels=draws, track=tracking.track
+            detector, frames, summary.fail, keep_pixels=writes, track=tracking.track
         )
         if tracking.track:
             results = summary.count_tracks(results, tracking.lines)
@@ -159,38 +124,6 @@ def _results(
             yield from writer.video(results, frames.source, frames.measure()[1], live=False)
         else:
             yield from writer.stills(results)
-
-
-def _warn_of_useless(lines: list[Line], found: Detections) -> None:
-    width, height = found.size
-    for line in lines:
-        xs, ys = line[0::2], line[1::2]
-        if min(xs) >= width or min(ys) >= height or max(xs) <= 1 or max(ys) <= 1:
-            message = "No box can cross the line %s in %s. Give pixels within its %s."
-            log.warning(message, line, found.source, found.size)
-
-
-def _without_own_results(inputs: list[Input], folder: OutputFolder) -> list[Input]:
-    """Where the output folder lies in a source, earlier results are no new inputs."""
-    owners = [owner_of(str(item.source)) for item in inputs]
-    results = {owner_of(str(path)) for owner in owners for path in folder.made_from(owner)}
-    return [item for item, owner in zip(inputs, owners, strict=True) if owner not in results]
-
-
-def _less(inputs: list[Input], done: Counter[str | None]) -> Iterator[Input]:
-    for item in inputs:
-        done[item.source] -= 1
-        if done[item.source] < 0:
-            yield item
-
-
-def _run_id(detector: Detector, sources: list[str], outputs: Outputs) -> str:
-    """A hash of all that decides a run's files."""
-    model = detector.model
-    network = model_digest(model), model.names, model.preprocessing, detector.engine.description
-    files = [(source, stamp(source)) for source in sources]
-    everything = network, detector.settings, replace(outputs, out=""), files
-    return xxhash.xxh3_64_hexdigest(repr(everything).encode())
 
 
 def _frame_count(inputs: list[Input]) -> int | None:

@@ -61,20 +61,19 @@ def _layers(model: Model) -> list[dict[str, Any]]:
 
 
 def _heads(model: Model) -> list[dict[str, Any]]:
-    priors, first, rows = model.graph.priors(model.size), 0, []
-    for head, grid in zip(model.graph.heads, model.graph.grids(model.size), strict=True):
-        first_cell = priors[first : first + len(head.mask)]
-        rows.append(
-            {
-                "kind": head.kind,
-                "grid": list(grid),
-                "stride": round(float(first_cell.stride_xy[0, 0]), 2),
-                "anchors": first_cell.anchor_wh.astype(float).round(2).tolist(),
-                "candidates": math.prod(grid) * len(head.mask),
-            }
+    graph, slots = model.graph, model.graph.slots(model.size)
+    return [
+        {
+            "kind": head.kind,
+            "grid": list(grid),
+            "stride": round(model.size.width / grid.width, 2),
+            "anchors": slots.anchor_wh[slots.head == number].astype(float).round(2).tolist(),
+            "candidates": math.prod(grid) * len(head.mask),
+        }
+        for number, (head, grid) in enumerate(
+            zip(graph.heads, graph.grids(model.size), strict=True)
         )
-        first += math.prod(grid) * len(head.mask)
-    return rows
+    ]
 
 
 def bench(

@@ -7,7 +7,7 @@ from typing import Any
 
 from yolokit.api.models import open_model, require_weights
 from yolokit.api.options import LoadOptions, take_fields
-from yolokit.core.errors import YolokitError, require
+from yolokit.core.errors import require, require_installed
 from yolokit.core.files import Place
 from yolokit.core.model import Model
 from yolokit.infer.detector import Detector
@@ -58,8 +58,7 @@ def open_engine(model: Model, options: EngineOptions) -> Engine:
         f"the {name} engine runs on the CPU only, not on {options.device!r}",
         "Use --engine torch",
     )
-    if not find_spec(name):
-        raise YolokitError(f"the {name} engine is not installed", f"Run: pip install {name}")
+    require_installed(name, "this engine")
     module, kind = _ENGINES[name]
     return getattr(import_module(module), kind)(model, options)
 

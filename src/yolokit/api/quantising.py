@@ -17,7 +17,7 @@ from yolokit.core.errors import YolokitError
 from yolokit.core.model import Model
 from yolokit.core.progress import progress_bar
 from yolokit.data.dataset import Dataset
-from yolokit.data.opening import read_dataset
+from yolokit.data.opening import NoLabelsError, read_dataset
 from yolokit.data.options import DataOptions
 from yolokit.data.splits import scoring_split
 from yolokit.data.tree import Tree
@@ -107,14 +107,13 @@ def quantise(
 def _open(data: Path | Dataset, options: DataOptions) -> tuple[list[str], Dataset | None]:
     """The images to calibrate on, and the labelled data if there is any."""
     if isinstance(data, Path):
-        tree = Tree(str(data.absolute())) if data.is_dir() else None
         try:
             data = read_dataset(data, options, "run")
-        except YolokitError as error:
-            if not (tree and tree["image"] and error.cause.startswith("no labels found")):
+        except NoLabelsError:
+            if not (images := Tree(str(data.absolute()))["image"]):
                 raise
             log.info("%s has no labels, so AP is not measured.", data)
-            return sorted(tree["image"]), None
+            return sorted(images), None
     data.require_usable()
     samples = data.splits.get("train") or data.splits[scoring_split(data)]
     return [record.path for record in samples.records], replace(data, findings=[])

@@ -5,15 +5,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from yolokit.api.datasets import Place, as_dataset
+from yolokit.api.datasets import as_dataset
 from yolokit.api.loading import open_engine
 from yolokit.api.models import open_model
 from yolokit.api.options import LoadOptions, take_fields
-from yolokit.core.errors import YolokitError
+from yolokit.core.errors import YolokitError, require_installed
+from yolokit.core.files import Place
 from yolokit.core.model import Model
 from yolokit.data.dataset import Dataset, Samples
 from yolokit.data.options import DataOptions
@@ -59,8 +59,8 @@ def train(
     layers = [read_config(Path(config)) if config else {}, given]
     settings = resolve_settings(*layers)
     require_training()
-    if settings.tensorboard and not find_spec("tensorboard"):
-        raise YolokitError("TensorBoard is not installed", "Run: pip install tensorboard")
+    if settings.tensorboard:
+        require_installed("tensorboard", "--tensorboard")
     from yolokit.training import run
     from yolokit.training.hardware import open_hardware
     from yolokit.training.run_folder import RunFolder
@@ -89,10 +89,7 @@ def train(
 
 def require_training() -> None:
     """Raise unless the `train` extra is installed."""
-    if not find_spec("torch"):
-        raise YolokitError(
-            "training needs torch", "In yolokit's folder, run: pip install '.[train]'"
-        )
+    require_installed("torch", "training", "yolokit[train]")
 
 
 @contextmanager

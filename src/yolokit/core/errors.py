@@ -1,5 +1,6 @@
 """The errors that users can act on. The command line prints them without a traceback."""
 
+from importlib.util import find_spec
 from os import PathLike
 
 
@@ -34,3 +35,10 @@ def require(condition: object, cause: str, remedy: str | None = None) -> None:
     """Raise a `UsageError` unless the condition holds."""
     if not condition:
         raise UsageError(cause, remedy)
+
+
+def require_installed(module: str, task: str, package: str | None = None) -> None:
+    """Raise unless an optional module is there. `package` is what pip knows it by."""
+    if not find_spec(module):
+        cause = f"{task} needs {module}, which is not installed"
+        raise YolokitError(cause, f"Run: pip install '{package or module}'")

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -72,7 +73,7 @@ def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
     The temporary path keeps the suffix, for libraries that choose a format by it. `durable`
     waits for the disk before the swap, so that the file also survives a power cut.
     """
-    temporary = path.with_name(f".{secrets.token_hex(6)}.partial{path.suffix}")
+    temporary = path.with_name(_partial_name() + path.suffix)
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -83,6 +84,21 @@ def atomic_path(path: Path, *, durable: bool = False) -> Iterator[Path]:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield a hidden folder in `parent`, from which finished files can be moved into place."""
+    folder = parent / _partial_name()
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _partial_name() -> str:
+    return f".{secrets.token_hex(6)}.partial"
 
 
 def write_atomically(

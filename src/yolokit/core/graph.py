@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from yolokit.core.arrays import Floats, Integers
 from yolokit.core.assigners import Slots
 from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError
@@ -89,6 +92,16 @@ class Graph:
     def slots(self, input_size: Size) -> Slots:
         """Each head's anchors, as the assigners take them."""
         return Slots.lay_out(self.heads, self.grids(input_size), input_size)
+
+    def head_starts(self, input_size: Size) -> Integers:
+        """[heads + 1] the number of each head's first candidate, and then the total."""
+        heads = zip(self.heads, self.grids(input_size), strict=True)
+        return np.cumsum([0, *(len(head.mask) * math.prod(grid) for head, grid in heads)])
+
+    def ignore_ious(self, input_size: Size) -> Floats:
+        """[candidates] the `ignore_iou` of each one's head."""
+        by_head = np.array([head.ignore_iou for head in self.heads], np.float32)
+        return by_head.repeat(np.diff(self.head_starts(input_size)))
 
     def coarsest_stride(self, input_size: Size) -> int:
         """The step by which the input's sides can change."""

@@ -15,6 +15,7 @@ from yolokit.core.boxes import Size
 
 OBJECTNESS = 4
 FIRST_CLASS = 5
+MAX_CLASSES = 100_000
 MAX_SIZE_LOGIT = 12.0  # 160,000 anchors wide: never a real box, and its area is still finite
 
 

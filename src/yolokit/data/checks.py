@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from yolokit.core.arrays import Floats
+from yolokit.core.assigners import MAX_SIDE_RATIO
 from yolokit.core.model import Model, Preprocessing
-from yolokit.data.anchors import MAX_SIDE_RATIO, has_fitting_anchor, input_sides, model_anchors
+from yolokit.data.anchors import has_fitting_anchor, input_sides, model_anchors
 from yolokit.data.copies import inspect_images
 from yolokit.data.dataset import Dataset, Flags, Samples
 from yolokit.data.draft import finding_at

@@ -19,7 +19,6 @@ from yolokit.data.source import Source, is_split_name
 from yolokit.data.tree import Tree, folder_of, is_within, name_of
 from yolokit.formats.names import read_names
 
-MAX_CLASSES = 100_000
 _LIST_NAME = re.compile(
     r"(?!predefined)(.*[_.-])?(class(es|[_-]?names?|[_-]?list)|labels|label_list|names)\.txt", re.I
 )

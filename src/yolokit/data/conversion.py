@@ -1,12 +1,11 @@
 """Writing a dataset in another format, into a folder that appears whole or not at all."""
 
-import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from yolokit.core.errors import YolokitError
-from yolokit.core.files import reading
+from yolokit.core.files import reading, scratch_folder, writing
 from yolokit.core.progress import progress_bar
 from yolokit.data.dataset import Dataset, ImageRecord
 from yolokit.data.formats import coco_writer, voc, yolo
@@ -31,21 +30,16 @@ def write_dataset(dataset: Dataset, target: Target, out: Path) -> None:
     """Write the labels and copy the images. `out` must be new or empty."""
     require_vacant(out)
     is_new = not out.exists()
-    # Staged inside `out`, which may be a mount point or the working folder, and then moved up.
-    staging = out / f".{secrets.token_hex(6)}.partial"
-    try:
+    with writing(out):
         try:
-            staging.mkdir(parents=True)
-            _write_files(dataset, target, staging)
-            for entry in list(staging.iterdir()):
-                entry.rename(out / entry.name)
+            # Inside `out`, which may be a mount point or the working folder.
+            with scratch_folder(out) as staging:
+                _write_files(dataset, target, staging)
+                for entry in list(staging.iterdir()):
+                    entry.rename(out / entry.name)
         finally:
-            shutil.rmtree(staging, ignore_errors=True)
             if is_new and out.is_dir() and not any(out.iterdir()):
                 out.rmdir()
-    except OSError as error:
-        remedy = "Check the free space and the folder's permissions"
-        raise YolokitError(f"cannot be written ({error})", remedy, file=out) from error
 
 
 def _write_files(dataset: Dataset, target: Target, folder: Path) -> None:

@@ -15,7 +15,7 @@ from yolokit.core.parallel import available_cores, ordered_map
 from yolokit.core.progress import progress_bar
 from yolokit.data.dataset import Dataset
 from yolokit.data.findings import Finding
-from yolokit.media.images import MAX_IMAGE_BYTES, EncodedImage
+from yolokit.media.images import MAX_IMAGE_BYTES, EncodedImage, reduction_within
 
 _SIDE = 16
 _LIKENESS = 6  # grey levels by which no cell of two thumbnails of one picture differs
@@ -53,7 +53,7 @@ def _fingerprint(path: str) -> _Fingerprint | YolokitError:
     try:
         data = read_bytes(Path(path), MAX_IMAGE_BYTES)
         image = EncodedImage(data)
-        reduction = next((r for r in (8, 4, 2) if min(image.size) >= 4 * _SIDE * r), 1)
+        reduction = reduction_within(min(image.size) / (4 * _SIDE))
         grey = cv2.cvtColor(image.decode(reduction), cv2.COLOR_RGB2GRAY)
     except YolokitError as error:
         return error

@@ -33,6 +33,10 @@ READERS: dict[Format, Callable[[Source], Draft | None]] = {
 _MOST = 0.9  # the share of labelled images at which two readings count as equally complete
 
 
+class NoLabelsError(YolokitError):
+    """A folder holds nothing that looks like a label."""
+
+
 def read_dataset(
     path: Path, options: DataOptions | None = None, purpose: Purpose = "train"
 ) -> Dataset:
@@ -117,6 +121,6 @@ def _no_labels(source: Source, findings: list[Finding]) -> YolokitError:
     tree, wanted = source.tree, source.options.format or ", ".join(READERS)
     seen = ", ".join(f"{len(tree[kind]):,} {kind}" for kind in ("image", "txt", "xml", "json"))
     cause = f"no labels found. Looked for {wanted} under {source.root}, which has {seen} files"
-    return YolokitError(
+    return NoLabelsError(
         cause, "Name the folder that holds both images and labels", file=source.path
     )

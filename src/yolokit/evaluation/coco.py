@@ -53,8 +53,8 @@ class CocoScores:
     outcome: Outcome
 
     def summary(self) -> dict[str, float]:
-        """The twelve figures, or six of them if objects were not told apart by size."""
-        sizes = list(enumerate(AREA_RANGES))[1 : len(self.precision)]
+        """The twelve figures."""
+        sizes = list(enumerate(AREA_RANGES))[1:]
         tables = {
             "AP": self.precision[0],
             "AP50": self.precision[0, 0],
@@ -66,10 +66,10 @@ class CocoScores:
         return {name: known_mean(table) for name, table in tables.items()}
 
 
-def coco_scores(samples: Samples, predictions: Predictions, *, by_size: bool = True) -> CocoScores:
-    """Match and accumulate. Without `by_size`, a quarter of the work gives AP, AP50 and AP75."""
+def coco_scores(samples: Samples, predictions: Predictions) -> CocoScores:
+    """Match and accumulate."""
     truth, classes = samples.objects, len(samples.names)
-    ranges = list(AREA_RANGES.values())[: None if by_size else 1]
+    ranges = list(AREA_RANGES.values())
     ranked, places = _rank(samples, predictions)
     ignored = np.stack([truth.crowd | ~_within(truth.areas, limits) for limits in ranges], axis=1)
     rows, matches = _match(ranked, truth, ignored)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from yolokit.core.arrays import Floats, Integers
+from yolokit.core.arrays import Floats
 from yolokit.core.errors import require
 from yolokit.data.dataset import Samples
 from yolokit.evaluation.causes import Loss, losses_by_cause, near_objects
@@ -114,19 +114,10 @@ class Evaluation:
         return {n if uses[n] == 1 else f"{n} ({i})": v for n, i, v in rows if not np.isnan(v)}
 
 
-def score(
-    samples: Samples, detections: Sequence[Found], class_map: Integers | None = None
-) -> Evaluation:
-    """Score one `Detections` for each sample. `class_map` is for a model with other classes."""
+def score(samples: Samples, detections: Sequence[Found]) -> Evaluation:
+    """Score one `Detections` for each sample, from a model that has the samples' classes."""
     require(len(detections) == len(samples), "there must be one result for each sample")
-    return Evaluation(samples, Predictions.collect(detections, class_map))
-
-
-def quick_ap(samples: Samples, detections: Sequence[Found]) -> tuple[float, float]:
-    """AP and AP50 alone, the same as `score` gives, for validation during training."""
-    predictions = score(samples, detections).predictions
-    summary = coco_scores(samples, predictions, by_size=False).summary()
-    return summary["AP"], summary["AP50"]
+    return Evaluation(samples, Predictions.collect(detections))
 
 
 def detection_limit(samples: Samples) -> int:

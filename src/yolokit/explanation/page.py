@@ -18,11 +18,13 @@ from yolokit.explanation.trace import Trace
 from yolokit.explanation.verdicts import Verdict
 from yolokit.infer.detector import Detector
 from yolokit.media.frames import Frame
-from yolokit.media.images import encode_image, read_image
-from yolokit.reports.page import Html, note, section, tag
+from yolokit.media.images import read_image
+from yolokit.reports.page import Html, document, inline, note, section, style_sheet, tag
+from yolokit.reports.pictures import embedded
 
 _STATIC = Path(__file__).parent / "static"
 _SCRIPTS = ("canvas.js", "heads.js", "inspector.js", "funnel.js", "objects.js")
+_POLICY = "default-src 'none'; img-src data:; script-src {}; style-src {}"
 _LONGEST_SIDE = 1400
 
 
@@ -37,8 +39,10 @@ def render(funnel: Funnel, labelled: tuple[Labels, list[Verdict]] | None = None)
     objects, object_facts = objects_section(trace, *labelled) if labelled else (None, [])
     facts = json.dumps({**page_facts(funnel), "objects": object_facts}, separators=(",", ":"))
     title = Path(trace.frame.source or "image").name  # the folder stays private if it is shared
-    body = tag(
-        "body",
+    return document(
+        f"{title}, explained",
+        _style(),
+        _POLICY.format(*inline_sources()),
         tag("h1", title),
         note(f"One pass over the whole image, without tiles: {trace.detector.engine.description}."),
         _way_in(trace),
@@ -46,34 +50,24 @@ def render(funnel: Funnel, labelled: tuple[Labels, list[Verdict]] | None = None)
         objects,
         # Without a "<", no name in the data can end the element.
         tag("script", Html(facts.replace("<", "\\u003c")), type="application/json", id="facts"),
-        tag("script", _inline(*_SCRIPTS), type="module"),
+        tag("script", _script(), type="module"),
     )
-    return f"<!doctype html>\n{tag('html', _head(title), body, lang='en')}\n"
 
 
 @cache
 def inline_sources() -> tuple[str, str]:
     """How a content security policy names the page's script and its style."""
-    digests = (sha256(text.encode()).digest() for text in (_inline(*_SCRIPTS), _inline("page.css")))
+    digests = (sha256(text.encode()).digest() for text in (_script(), _style()))
     script, style = (f"'sha256-{b64encode(digest).decode()}'" for digest in digests)
     return script, style
 
 
-def _inline(*names: str) -> Html:
-    return Html("\n".join((_STATIC / name).read_text(encoding="utf-8") for name in names))
+def _script() -> Html:
+    return inline(*(_STATIC / name for name in _SCRIPTS))
 
 
-def _head(title: str) -> Html:
-    policy = "default-src 'none'; img-src data:; script-src {}; style-src {}"
-    return tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("meta", http_equiv="Content-Security-Policy", content=policy.format(*inline_sources())),
-        tag("link", rel="icon", href="data:,"),
-        tag("title", f"{title}, explained"),
-        tag("style", _inline("page.css")),
-    )
+def _style() -> Html:
+    return style_sheet(_STATIC / "page.css")
 
 
 def _way_in(trace: Trace) -> Html:
@@ -101,12 +95,11 @@ def _funnel(funnel: Funnel) -> Html:
     if funnel.lowest_conf > funnel.trace.detector.settings.conf:
         lowest = f"{funnel.lowest_conf:.3g}"
         cut_short = note(f"The page holds the best {MAX_BOXES:,} boxes: those above {lowest}.")
-    return section("2. The funnel", cut_short, _inline("funnel.html"))
+    return section("2. The funnel", cut_short, inline(_STATIC / "funnel.html"))
 
 
 def _picture(name: str, pixels: Pixels, description: str, **attributes: str) -> Html:
     if (scale := _LONGEST_SIDE / max(pixels.shape)) < 1:
         size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
         pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
-    address = f"data:image/jpeg;base64,{b64encode(encode_image(pixels)).decode()}"
-    return tag("img", id=name, src=address, alt=description, **attributes)
+    return embedded(pixels, id=name, alt=description, **attributes)

@@ -29,7 +29,7 @@ class Lesson(NamedTuple):
 def lessons(trace: Trace, labels: Labels) -> list[dict[str, Lesson]]:
     """For each object, its lesson under each recipe."""
     model = trace.detector.model
-    slots = assigners.Slots.lay_out(model.graph.heads, trace.grids, model.size)
+    slots = model.graph.slots(model.size)
     input_cxcywh = xyxy_to_cxcywh(trace.to_input(labels.boxes))
     targets = np.column_stack([np.zeros(len(input_cxcywh)), labels.class_ids, input_cxcywh])
     # As in training, a candidate that several objects want learns the box of one.
@@ -52,8 +52,7 @@ def _spared(recipe: str, target: Floats, slots: assigners.Slots, trace: Trace) -
     if recipe == "classic":
         return assigners.ignored_by_classic(target, slots).candidates
     if recipe == "darknet":
-        by_head = [head.ignore_iou for head in trace.detector.model.graph.heads]
-        thresholds = np.repeat(by_head, np.diff(trace.head_starts))
+        thresholds = trace.detector.model.graph.ignore_ious(trace.detector.model.size)
         ignored = assigners.ignored_by_darknet(target, trace.input_cxcywh[None], thresholds)
         return np.flatnonzero(ignored)
     return np.empty(0, np.intp)

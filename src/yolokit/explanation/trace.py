@@ -82,8 +82,7 @@ class Trace:
     @cached_property
     def head_starts(self) -> Integers:
         """[heads + 1] the number of each head's first candidate."""
-        heads = zip(self.detector.model.graph.heads, self.grids, strict=True)
-        return np.cumsum([0, *(len(head.mask) * math.prod(grid) for head, grid in heads)])
+        return self.detector.model.graph.head_starts(self.detector.model.size)
 
     @cached_property
     def grids(self) -> list[Size]:

@@ -7,12 +7,11 @@ from typing import TypeAlias
 import onnx
 
 from yolokit.core.arrays import Floats
-from yolokit.formats.exported import OPENVINO_SECTION, import_openvino, open_openvino
+from yolokit.formats.exported import OPENVINO_SECTION, open_openvino
+from yolokit.formats.runtimes import import_openvino, onnx_session
 
 Runner: TypeAlias = Callable[[Floats], dict[str, Floats]]
 """From [batch, channels, height, width] images to a graph's outputs, by name."""
-
-_ERRORS_ONLY = 3
 
 
 def write_onnx(path: Path, proto: onnx.ModelProto) -> None:
@@ -35,12 +34,7 @@ def write_openvino(path: Path, proto: onnx.ModelProto) -> None:
 
 def onnx_runner(content: bytes, threads: int) -> Runner:
     """A serialised graph in ONNX Runtime."""
-    import onnxruntime
-
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads, settings.log_severity_level = threads, _ERRORS_ONLY
-    settings.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(content, settings, providers=["CPUExecutionProvider"])
+    session = onnx_session(content, threads)
     names = [output.name for output in session.get_outputs()]
     return lambda images: dict(zip(names, session.run(None, {"images": images}), strict=True))
 

@@ -2,30 +2,24 @@
 
 import filecmp
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from yolokit.core.errors import YolokitError
-from yolokit.core.files import writing
+from yolokit.core.files import scratch_folder, writing
 
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a stand-in for `path`. If the block succeeds, it and all beside it move into place."""
-    folder = path.with_name(f".{secrets.token_hex(6)}.partial")
-    with writing(path):
-        folder.mkdir(parents=True)
-        try:
-            yield folder / path.name
-            # The main file goes last, so that it never appears without its companions.
-            files = sorted(folder.iterdir(), key=lambda file: file.name == path.name)
-            _refuse_strangers(files, path)
-            _move_all(files, path.parent, folder / "replaced")
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    with writing(path), scratch_folder(path.parent) as folder:
+        yield folder / path.name
+        # The main file goes last, so that it never appears without its companions.
+        files = sorted(folder.iterdir(), key=lambda file: file.name == path.name)
+        _refuse_strangers(files, path)
+        _move_all(files, path.parent, folder / "replaced")
 
 
 def _refuse_strangers(files: list[Path], path: Path) -> None:

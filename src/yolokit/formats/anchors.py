@@ -1,19 +1,17 @@
-"""Anchors from outside a cfg: a text file of widths and heights, or a checkpoint's own."""
+"""Anchors from outside a cfg: a text file of widths and heights."""
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 from yolokit.core.errors import YolokitError
 from yolokit.core.model import Model
 from yolokit.core.text import read_text
-from yolokit.formats.cfg import MAX_CFG_BYTES, edit_cfg, parse_cfg
-from yolokit.formats.cfg_heads import HEAD_KINDS
+from yolokit.formats.cfg import MAX_CFG_BYTES
+from yolokit.formats.cfg_heads import head_layers
 from yolokit.formats.cfg_writer import format_anchors
-from yolokit.formats.translate import translate_cfg
+from yolokit.formats.translate import with_cfg_changes
 
 Anchors: TypeAlias = list[tuple[float, float]]
 
@@ -53,15 +51,3 @@ def with_anchors(model: Model, path: Path) -> Model:
         raise YolokitError(cause, "Give the file that the model was trained with", file=path)
     changes = {layer: {"anchors": format_anchors(anchors)} for layer in head_layers(model.cfg)}
     return with_cfg_changes(model, changes)
-
-
-def head_layers(cfg: str) -> list[int]:
-    """The layer number of each head."""
-    sections = parse_cfg(cfg)[1:]
-    return [layer for layer, section in enumerate(sections) if section.kind in HEAD_KINDS]
-
-
-def with_cfg_changes(model: Model, changes: Mapping[int, Mapping[str, object]]) -> Model:
-    """The model with options set as `edit_cfg` sets them, and its graph made anew."""
-    changed = translate_cfg(edit_cfg(model.cfg, changes))
-    return replace(model, cfg=changed.cfg, graph=changed.graph)

@@ -12,7 +12,7 @@ from yolokit.formats.cfg import edit_cfg
 from yolokit.formats.darknet import read_bare_cfg, with_weights
 from yolokit.formats.download import Published, fetch
 from yolokit.formats.names import with_names
-from yolokit.formats.translate import translate_cfg
+from yolokit.formats.translate import translate_cfg, with_cfg_changes
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +52,8 @@ class Entry:
     resize: Resize = "stretch"
 
 
-def _with_tiny_mask_as_trained(cfg: str) -> str:
-    return edit_cfg(cfg, {23: {"mask": "1,2,3"}})
-
+TINY_AS_TRAINED = {23: {"mask": "1,2,3"}}
+"""The change to yolov3-tiny.cfg that gives it the anchors of the official weights."""
 
 # fmt: off
 CATALOG = {
@@ -68,7 +67,7 @@ CATALOG = {
         Published("yolov3-tiny.weights", 35434956,
                   "dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b7080a42c",
                   (_HANK, *_PJREDDIE)),
-        lambda: _with_tiny_mask_as_trained(architectures.yolov3_tiny()), "letterbox"),
+        lambda: edit_cfg(architectures.yolov3_tiny(), TINY_AS_TRAINED), "letterbox"),
     "yolov3-spp": Entry(
         Published("yolov3-spp.weights", 252209544,
                   "87a1e8c85c763316f34e428f2295e1db9ed4abcec59dd9544f8052f50de327b4", _PJREDDIE),
@@ -127,5 +126,4 @@ def as_trained(model: Model, weights: Path) -> Model:
     if masks != [(3, 4, 5), (0, 1, 2)] or not CATALOG["yolov3-tiny"].weights.is_at(weights):
         return model
     log.info("%s was trained with mask=1,2,3 on its second head: using that, not 0,1,2.", weights)
-    corrected = translate_cfg(_with_tiny_mask_as_trained(model.cfg))
-    return replace(model, cfg=corrected.cfg, graph=corrected.graph)
+    return with_cfg_changes(model, TINY_AS_TRAINED)

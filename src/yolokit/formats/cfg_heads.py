@@ -1,10 +1,9 @@
 """The `[yolo]` and `[region]` sections of a cfg."""
 
-from yolokit.core.heads import Head
-from yolokit.formats.cfg import Section
+from yolokit.core.heads import MAX_CLASSES, Head
+from yolokit.formats.cfg import Section, parse_cfg
 
 HEAD_KINDS = ("yolo", "region")
-MAX_CLASSES = 100_000
 _MAX_ANCHORS = 1000
 _GREEDY_NMS_BETA = 0.6
 
@@ -55,3 +54,9 @@ def require_alike(head: Head, first: Head, section: Section) -> None:
         if ours != theirs:
             cause = f"{key}={ours} differs from the first head's {key}={theirs}"
             raise section.error(cause, "Give every head the same value", key)
+
+
+def head_layers(cfg: str) -> list[int]:
+    """The layer number of each head."""
+    sections = parse_cfg(cfg)[1:]
+    return [layer for layer, section in enumerate(sections) if section.kind in HEAD_KINDS]

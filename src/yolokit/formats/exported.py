@@ -6,7 +6,6 @@ them. So every form of file runs on every engine, at any size, as fast as its so
 
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,10 @@ from yolokit.core.arrays import Floats
 from yolokit.core.errors import YolokitError
 from yolokit.core.files import read_bytes
 from yolokit.core.model import Model
-from yolokit.formats.anchors import with_cfg_changes
 from yolokit.formats.cfg import parse_cfg
 from yolokit.formats.metadata import restore
+from yolokit.formats.runtimes import import_openvino
+from yolokit.formats.translate import with_cfg_changes
 
 OPENVINO_SECTION = "yolokit"  # of the model's runtime information
 _MAX_ONNX_BYTES = 2**31  # protobuf's own limit
@@ -60,15 +60,6 @@ def read_openvino(path: Path) -> Model:
         if node.get_type_name() == "Constant"
     }
     return _assemble({key: value.astype(str) for key, value in section.items()}, constants, path)
-
-
-def import_openvino() -> Any:
-    """The library, which has no wheel for some processors."""
-    if not find_spec("openvino"):
-        raise YolokitError("OpenVINO is not installed", "Run: pip install openvino")
-    import openvino
-
-    return openvino
 
 
 def open_openvino(path: Path) -> Any:

@@ -3,15 +3,19 @@
 import pickle
 import warnings
 from collections.abc import Mapping
-from importlib.util import find_spec
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from yolokit.core.arrays import Floats
-from yolokit.core.errors import YolokitError
+from yolokit.core.errors import YolokitError, require_installed
 from yolokit.core.files import reading
 from yolokit.core.graph import Graph
-from yolokit.core.model import Weights
+from yolokit.core.heads import FIRST_CLASS
+from yolokit.core.model import Model, Weights
+from yolokit.formats.cfg import edit_cfg
+from yolokit.formats.cfg_heads import head_layers
+from yolokit.formats.translate import translate_cfg
 
 StateDict: TypeAlias = dict[str, Floats]
 
@@ -43,8 +47,7 @@ def read_state_dict(path: Path) -> StateDict:
 
 
 def _unpickle(path: Path) -> Any:
-    if not find_spec("torch"):
-        raise YolokitError("takes torch to read", "Run: pip install 'yolokit[train]'", file=path)
+    require_installed("torch", f"reading {path}", "yolokit[train]")
     import torch
 
     with reading(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
@@ -65,7 +68,22 @@ def _bare_name(name: str) -> str:
     return name
 
 
-def take_weights(state: StateDict, graph: Graph, units: Mapping[int, Unit], path: Path) -> Weights:
+def filled(model: Model, state: StateDict, units: Mapping[int, Unit], path: Path) -> Model:
+    """A bare model with the checkpoint's weights, and the class count that they are shaped for."""
+    changes: dict[int, dict[str, int]] = {}
+    graph = model.graph
+    for layer, head, value in zip(head_layers(model.cfg), graph.heads, graph.outputs, strict=True):
+        feeder = graph.nodes[value - 1].layer
+        if feeder in units and (bias := state.get(f"{units[feeder].conv}.bias")) is not None:
+            classes = max(1, bias.size // len(head.mask) - FIRST_CLASS)
+            changes[feeder] = {"filters": len(head.mask) * (FIRST_CLASS + classes)}
+            changes[layer] = {"classes": classes}
+    shaped = translate_cfg(edit_cfg(model.cfg, changes), path)
+    weights = _take_weights(state, shaped.graph, units, path)
+    return replace(shaped, weights=weights, preprocessing=model.preprocessing)
+
+
+def _take_weights(state: StateDict, graph: Graph, units: Mapping[int, Unit], path: Path) -> Weights:
     """The graph's weights. The file may stop after any layer, but all that it holds must fit."""
     left, weights = dict(state), {}
     for layer, conv in graph.convolutions():

@@ -1,5 +1,6 @@
 """A Darknet cfg, translated into a model that lacks only its weights."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,9 +8,10 @@ from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError
 from yolokit.core.graph import MAX_SIDE, Graph, Node
 from yolokit.core.heads import FIRST_CLASS, Head
+from yolokit.core.letterbox import Resize
 from yolokit.core.model import Model, Preprocessing
 from yolokit.core.operations import Activation, Conv
-from yolokit.formats.cfg import Section, parse_cfg
+from yolokit.formats.cfg import Section, edit_cfg, parse_cfg
 from yolokit.formats.cfg_heads import HEAD_KINDS, read_head, read_nms_beta, require_alike
 from yolokit.formats.cfg_layers import LAYERS, GraphBuilder
 from yolokit.formats.cfg_options import refuse_unsupported, warn_of_unknown
@@ -29,9 +31,15 @@ def translate_cfg(text: str, file: Path | str = "cfg") -> Model:
     if graph.stored_values() > MAX_PARAMETERS:
         cause = f"has {graph.stored_values():,} parameters, over the limit of {MAX_PARAMETERS:,}"
         raise YolokitError(cause, "Check its filters and sizes", file=file)
-    resize = "letterbox" if net.integer("letter_box", 0) else "stretch"
+    resize: Resize = "letterbox" if net.integer("letter_box", 0) else "stretch"
     names = tuple(map(str, range(graph.classes)))
-    return Model(text, graph, {}, names, Preprocessing(size, resize))  # type: ignore[arg-type]
+    return Model(text, graph, {}, names, Preprocessing(size, resize))
+
+
+def with_cfg_changes(model: Model, changes: Mapping[int, Mapping[str, object]]) -> Model:
+    """The model with options set as `edit_cfg` sets them, and its graph made anew."""
+    changed = translate_cfg(edit_cfg(model.cfg, changes))
+    return replace(model, cfg=changed.cfg, graph=changed.graph)
 
 
 def _require_known_kinds(layers: list[Section], file: Path | str) -> None:

@@ -10,7 +10,7 @@ from yolokit.core.arrays import Pixels
 from yolokit.core.boxes import Size
 from yolokit.core.letterbox import PaddedFirst, Placement, size_of
 from yolokit.core.model import Model, Preprocessing
-from yolokit.media.images import EncodedImage, ImageLike, read_image, shrink
+from yolokit.media.images import EncodedImage, ImageLike, read_image, reduction_within, shrink
 
 _REDUCE_ABOVE_PIXELS = 4_000_000
 
@@ -43,8 +43,7 @@ def _reduction(size: Size, preprocessing: Preprocessing) -> int:
     if size.width * size.height <= _REDUCE_ABOVE_PIXELS or preprocessing.interpolation == "nearest":
         return 1  # a model that is used to single pixels gets no averaged ones
     seen = Placement.plan(size, preprocessing.size, preprocessing.resize).resized
-    spare = min(size.width // seen.width, size.height // seen.height) // 2
-    return next((factor for factor in (8, 4, 2) if factor <= spare), 1)
+    return reduction_within(min(size.width / seen.width, size.height / seen.height) / 2)
 
 
 def fit_to_input(pixels: Pixels, model: Model) -> tuple[Pixels, Placement]:

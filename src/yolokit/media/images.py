@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from yolokit.core.arrays import Pixels
 from yolokit.core.boxes import Size
@@ -94,6 +94,11 @@ def image_size(path: Path) -> Size:
         return _upright_size(_open(file, path))
 
 
+def reduction_within(factor: float) -> int:
+    """The largest of JPEG's scales that reduces an image by no more than `factor`."""
+    return max(scale for scale in _REDUCED_DECODING if scale <= max(factor, 1))
+
+
 def shrink(pixels: Pixels, reduction: int) -> Pixels:
     """Average blocks of `reduction` squared pixels, a power of two. Partial blocks are dropped."""
     while reduction > 1:
@@ -123,7 +128,7 @@ def _decoding(path: Path | None) -> Iterator[None]:
     except Image.DecompressionBombError as error:
         raise _too_large(path) from error
     except Exception as error:  # the decoders raise many unrelated types on damaged data
-        unknown = isinstance(error, Image.UnidentifiedImageError)
+        unknown = isinstance(error, UnidentifiedImageError)
         reason = f"it is not {', '.join(_FORMATS)}" if unknown else str(error).strip()
         remedy = "Replace it, or save it again as JPEG or PNG"
         raise YolokitError(f"the image cannot be read: {reason}", remedy, file=path) from error

@@ -3,7 +3,6 @@
 import math
 from typing import assert_never
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -99,13 +98,6 @@ class Network(nn.Module):
                 if self._last_reader[value] == n:
                     values.pop(value, None)
         return [values[value] for value in self.graph.outputs]
-
-    def trained_weights(self) -> Weights:
-        """A copy of the weights of the layers that are not frozen."""
-        return {
-            name: np.array(tensor.detach().float().cpu().numpy(), order="C")
-            for name, tensor in self.layers.state_dict().items()
-        }
 
 
 def _apply(operation: op.Operation, inputs: list[Tensor]) -> Tensor:  # noqa: C901

@@ -2,37 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = """
-:root { color-scheme: light dark; --ink: #1c2330; --faint: #5d6778; --line: #dde1e8;
-  --paper: #fff; --panel: #f5f6f9; --alarm: #c62f2f }
-@media (prefers-color-scheme: dark) { :root { --ink: #e6e9ef; --faint: #9aa4b5; --line: #333b49;
-  --paper: #14181f; --panel: #1d232d; --alarm: #ff8080 } }
-body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);
-  max-width: 1120px; margin: 0 auto; padding: 24px 20px 64px; overflow-wrap: anywhere }
-h1 { margin: 0 } h2 { margin: 40px 0 8px; border-bottom: 1px solid var(--line) }
-.note, figcaption { color: var(--faint) }
-.note { margin: 4px 0 14px } .alarm { color: var(--alarm) }
-.tiles { display: flex; flex-wrap: wrap; gap: 10px; margin: 16px 0 }
-.tiles div { background: var(--panel); border-radius: 8px; padding: 10px 18px; color: var(--faint) }
-.tiles b { display: block; font-size: 24px; color: var(--ink) }
-.grid { display: grid; gap: 20px; align-items: start; margin: 12px 0;
-  grid-template-columns: repeat(auto-fill, minmax(min(var(--cell), 100%), 1fr)) }
-figure { margin: 0 } figcaption { font-size: 13px } figure h3 { margin: 0 0 4px; font-size: 15px }
-img { display: block; max-width: 100%; border-radius: 4px }
-svg { width: 100%; height: auto; font-size: 12px } svg text { fill: var(--faint) }
-svg .rule { stroke: var(--line) } svg .strong { fill: var(--ink) }
-.legend { display: flex; flex-wrap: wrap; gap: 0 14px }
-.legend i { display: inline-block; width: 10px; height: 10px; margin-right: 5px }
-.scroll { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: 4px 12px; border-bottom: 1px solid var(--line); text-align: right;
-  overflow-wrap: break-word }
-th:first-child, td:first-child, .prose th, .prose td { text-align: left }
-.prose { width: 100%; font-size: 13px } .prose td { overflow-wrap: anywhere; vertical-align: top }
-.prose td:first-child { width: 40% } .prose td:nth-child(2) { white-space: nowrap }
-summary { cursor: pointer; padding: 6px 0; font-weight: 600 }
-"""
+_STATIC = Path(__file__).parent / "static"
 
 
 class Html(str):
@@ -63,18 +36,33 @@ def _attribute_text(value: object) -> str:
 
 
 def page(title: str, subtitle: str, *content: Html | None) -> str:
-    """A whole document."""
+    """A whole report."""
+    style = style_sheet(_STATIC / "report.css")
+    return document(title, style, _POLICY, tag("h1", title), note(subtitle), *content)
+
+
+def document(title: str, style: Html, policy: str, *content: Html | None) -> str:
+    """A whole page, which may load only what the content security `policy` allows."""
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("link", rel="icon", href="data:,"),
         tag("title", title),
-        tag("style", Html(_STYLE)),
+        tag("style", style),
     )
-    body = tag("body", tag("h1", title), note(subtitle), *content)
-    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+    return f"<!doctype html>\n{tag('html', head, tag('body', *content), lang='en')}\n"
+
+
+def inline(*files: Path) -> Html:
+    """Some of the package's own files, to be written into a page as they are."""
+    return Html("\n".join(file.read_text(encoding="utf-8") for file in files))
+
+
+def style_sheet(own: Path) -> Html:
+    """The rules that all pages share, and then a page's own."""
+    return inline(_STATIC / "base.css", own)
 
 
 def section(title: str, *content: Html | None) -> Html:

@@ -10,7 +10,7 @@ from yolokit.core.arrays import Floats, Integers, Pixels
 from yolokit.core.errors import YolokitError
 from yolokit.data.dataset import Sample
 from yolokit.media.drawing import draw_boxes
-from yolokit.media.images import EncodedImage, encode_image
+from yolokit.media.images import EncodedImage, encode_image, reduction_within
 from yolokit.reports.page import Html, tag
 
 _LONGER_SIDE = 540
@@ -22,7 +22,7 @@ class Thumbnail:
 
     def __init__(self, image: EncodedImage) -> None:
         self._scale = _LONGER_SIDE / max(image.size)
-        reduction = next((r for r in (8, 4, 2) if r * self._scale <= 1 and r <= min(image.size)), 1)
+        reduction = reduction_within(min(1 / self._scale, *image.size))
         width, height = (max(1, round(side * self._scale)) for side in image.size)
         resized = cv2.resize(image.decode(reduction), (width, height), interpolation=cv2.INTER_AREA)
         self._pixels: Pixels = np.asarray(resized)
@@ -50,5 +50,10 @@ def open_thumbnail(sample: Sample) -> Thumbnail | None:
 
 def picture(pixels: Pixels, caption: str) -> Html:
     """An image with a caption under it."""
-    address = f"data:image/jpeg;base64,{b64encode(encode_image(pixels)).decode()}"
-    return tag("figure", tag("img", src=address, alt=caption), tag("figcaption", caption))
+    return tag("figure", embedded(pixels, alt=caption), tag("figcaption", caption))
+
+
+def embedded(pixels: Pixels, **attributes: object) -> Html:
+    """An `img` element that holds its pixels."""
+    data = b64encode(encode_image(pixels)).decode()
+    return tag("img", src=f"data:image/jpeg;base64,{data}", **attributes)

@@ -41,13 +41,16 @@ _CLASS_WEIGHT = 0.5
 
 
 class Layout:
-    """A graph's slots and priors for each input size, and the way to the device."""
+    """What a graph's candidates are at each input size, and the way to the device."""
 
     def __init__(self, graph: Graph, device: torch.device) -> None:
         self.graph, self.device = graph, device
         self.slots: Callable[[Size], Slots] = cache(graph.slots)
         self.priors: Callable[[Size], Priors] = cache(
             lambda size: graph.priors(size).converted(self.send)
+        )
+        self.ignore_ious: Callable[[Size], Tensor] = cache(
+            lambda size: self.send(graph.ignore_ious(size))
         )
 
     def send(self, array: Any) -> Tensor:
@@ -106,10 +109,10 @@ def darknet_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures
     sides = positives[:, 2:4].sigmoid() if priors.new_coords else positives[:, 2:4]
     emphasis = 2 - truth[:, 4] * truth[:, 5] / math.prod(batch.size)  # small boxes count double
 
-    per_head = [output[0].numel() // (FIRST_CLASS + graph.classes) for output in outputs]
-    thresholds = np.repeat([head.ignore_iou for head in graph.heads], per_head).astype(np.float32)
     predicted = decode_boxes(logits.detach(), layout.priors(batch.size))
-    negative = ~ignored_by_darknet(layout.send(batch.targets), predicted, layout.send(thresholds))
+    negative = ~ignored_by_darknet(
+        layout.send(batch.targets), predicted, layout.ignore_ious(batch.size)
+    )
     negative[index] = False
     return _per_image(
         len(logits),

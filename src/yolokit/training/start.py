@@ -17,7 +17,8 @@ from yolokit.core.operations import Conv
 from yolokit.data.anchors import coverage, input_sides, model_anchors, refine_anchors
 from yolokit.data.classes import is_unnamed, match_names
 from yolokit.data.dataset import Samples
-from yolokit.formats.cfg import edit_cfg, parse_cfg
+from yolokit.formats.cfg import edit_cfg
+from yolokit.formats.cfg_heads import head_layers
 from yolokit.formats.cfg_writer import format_anchors
 from yolokit.formats.translate import translate_cfg
 from yolokit.training.settings import TrainSettings
@@ -94,7 +95,7 @@ def _cfg_changes(model: Model, heads: Sequence[Head]) -> dict[int, dict[str, obj
     changes: dict[int, dict[str, object]] = {
         -1: {**model.size._asdict(), "letter_box": letterboxed}
     }
-    layers = [n for n, section in enumerate(parse_cfg(model.cfg)[1:]) if section.kind == "yolo"]
+    layers = head_layers(model.cfg)
     for node, layer, head in zip(_head_nodes(model.graph), layers, heads, strict=True):
         changes[node.layer] = {"filters": head.channels}
         changes[layer] = {"classes": head.classes, "anchors": format_anchors(head.anchors)}

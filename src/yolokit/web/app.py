@@ -41,7 +41,9 @@ def create_app(detector: Detector, options: ServeOptions, title: str = "model") 
     app.state.workers = Workers(detector, options)
     app.state.facts = _facts(detector, options, title)
     app.include_router(routes)
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount(
+        "/static", StaticFiles(packages=[("yolokit.web", "static"), ("yolokit.reports", "static")])
+    )
     app.add_middleware(Guard, options=options)
     for kind in (YolokitError, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refuse)

@@ -5,13 +5,12 @@ import logging
 import os
 import socket
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from yolokit.api.loading import as_detector
 from yolokit.api.options import take_fields
-from yolokit.core.errors import YolokitError
+from yolokit.core.errors import YolokitError, require_installed
 from yolokit.core.files import Place
 from yolokit.infer.detector import Detector
 from yolokit.web.settings import TOKEN_VARIABLE, ServeOptions, is_loopback
@@ -30,8 +29,8 @@ def serve(model: Place | Detector, **options: Any) -> None:
         options: `host`, `port`, `token`, `max_bytes`, `max_pixels` and `max_queue`
             (see `ServeOptions`), and those of `load`.
     """
-    if not all(map(find_spec, _EXTRA)):
-        raise YolokitError("serving needs the serve extra", "Run: pip install 'yolokit[serve]'")
+    for module in _EXTRA:
+        require_installed(module, "serving", "yolokit[serve]")
     import uvicorn
 
     from yolokit.web.app import create_app

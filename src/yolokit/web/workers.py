@@ -27,8 +27,8 @@ class Workers:
         self._options = options
         self._pool = ThreadPoolExecutor(workers_for(detector), thread_name_prefix="yolokit")
         self.in_hand = 0  # uploading, waiting or running; only the event loop changes it
-        for engine in (self._alone, self._side_by_side):
-            engine(np.zeros((32, 32, 3), np.uint8))  # a first run is many times slower
+        for each in (self._alone, self._side_by_side):
+            each(np.zeros((32, 32, 3), np.uint8))  # a first run is many times slower
 
     async def answer(self, request: Request, question: Question, job: Job) -> str:
         """Read a request's image, and give it to `job` on a worker's thread."""

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from yolokit.core.arrays import Integers
-from yolokit.data.class_lists import MAX_CLASSES, ClassList, NearbyLists, read_class_list
+from yolokit.core.heads import MAX_CLASSES
+from yolokit.data.class_lists import ClassList, NearbyLists, read_class_list
 from yolokit.data.classes import numbered_names
 from yolokit.data.draft import Draft, number
 from yolokit.data.source import Source

@@ -18,10 +18,12 @@ from yolokit.formats.weights import StoredWeights
 MAX_CACHE_BYTES = 2 * 2**30
 # A change in these changes the result.
 _SOURCES = (
+    "formats/onnx_builder.py",
     "formats/onnx_emitter.py",
     "formats/onnx_int8.py",
     "formats/onnx_winograd.py",
     "core/model.py",
+    "infer/engines/openvino.py",
 )
 _in_use = ContextVar("compile_cache_in_use", default=True)
 

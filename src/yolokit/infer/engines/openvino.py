@@ -13,9 +13,9 @@ from yolokit.core.arrays import Pixels
 from yolokit.core.errors import YolokitError
 from yolokit.core.model import Model
 from yolokit.core.scoring import Survivors, select_survivors
+from yolokit.formats.runtimes import import_openvino
 from yolokit.infer.engines.base import Engine, EngineOptions
 from yolokit.infer.engines.compile_cache import cache_key, read_cached, write_cached
-from yolokit.infer.engines.openvino_runtime import import_openvino
 
 ov = import_openvino()
 
