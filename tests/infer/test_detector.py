@@ -113,3 +113,8 @@ def test_a_large_jpeg_and_its_array_give_the_same_boxes(shared, real, size):
 def test_real_exif_photos_come_out_upright(shared):
     upright, *turned = (read_image(path) for path in sorted((shared / "media/exif").iterdir()))
     assert all(np.abs(image.astype(int) - upright).mean() < 5 for image in turned)  # mirrored: 74
+
+
+def test_saving_in_an_unknown_format_is_an_ordinary_error(small_model, photo, tmp_path):
+    with pytest.raises(yolokit.YolokitError, match=r"Use \.jpg"):
+        yolokit.load(small_model)(photo).save(tmp_path / "drawn.txt")

@@ -89,5 +89,7 @@ def test_letters_of_any_script_have_their_own_shapes(letters):
 
 def test_a_caption_at_the_corner_stays_in_the_picture():
     blank, box = np.zeros((100, 200, 3), np.uint8), np.array([[190.0, 0, 200, 50]])
-    assert draw_boxes(blank, box, ["a long name 0.50"], [0])[:15, 120:190].mean() > 100
-    assert not draw_boxes(blank, box, [""], [0])[:, :190].any()
+    draw_boxes(blank, box, [""], [0])
+    assert not blank[:, :190].any()
+    draw_boxes(blank, box, ["a long name 0.50"], [0])
+    assert blank[:15, 120:190].mean() > 100

@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 from yolokit.core.errors import YolokitError
+from yolokit.media.images import read_image
 from yolokit.media.live import LiveSource
 
 SDP = "v=0\r\ns=camera\r\nt=0 0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:video\r\n"
@@ -71,11 +72,11 @@ def test_a_slow_consumer_gets_fresh_frames_across_a_reconnection(camera, caplog)
     for frame in islice(LiveSource(camera.address), 100):
         seen.append(frame)
         time.sleep(0.05)
-        if frame.image.mean() > 100:  # the second connection's pictures are brighter
+        if read_image(frame.image).mean() > 100:  # the second connection's pictures are brighter
             break
     numbers = [frame.number for frame in seen]
     assert numbers == sorted(set(numbers)) and len(numbers) < numbers[-1]
-    assert seen[-1].image.mean() > 100
+    assert read_image(seen[-1].image).mean() > 100
     assert "reconnecting" in caplog.text and "s3cret" not in caplog.text + seen[0].source
 
 

@@ -59,7 +59,7 @@ def test_counts_are_written_and_lines_drawn_and_each_video_starts_afresh(clip, t
     assert summary.tracks[0][1].objects.total() == 5
     assert records[:50] == records[50:]
     assert {found["track_id"] for found in records[0]["detections"]} == {1, 2, 3, 4}
-    assert next(iter(VideoFile(str(tmp_path / "clip.mp4")))).image[180, 128].min() > 180
+    assert next(iter(VideoFile(str(tmp_path / "clip.mp4")))).image.decode()[180, 128].min() > 180
 
 
 def test_a_faint_box_carries_a_track_but_is_not_reported():

@@ -108,9 +108,9 @@ def _results(
     summary: Summary,
 ) -> Iterator[Detections]:
     for frames in group_runs(inputs):
-        writes = writer is not None
+        are_drawn_in_rgb = writer is not None and not isinstance(frames, LiveSource | VideoFile)
         results = run_frames(
-            detector, frames, summary.fail, keep_pixels=writes, track=tracking.track
+            detector, frames, summary.fail, keep_pixels=are_drawn_in_rgb, track=tracking.track
         )
         if tracking.track:
             results = summary.count_tracks(results, tracking.lines)

@@ -12,7 +12,7 @@ from yolokit.core.arrays import Floats, Integers, Pixels
 from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError, require
 from yolokit.core.files import write_atomically
-from yolokit.media.drawing import draw_boxes
+from yolokit.media.drawing import Canvas, draw_boxes
 from yolokit.media.images import ImageLike, encode_image, read_image
 
 if TYPE_CHECKING:
@@ -114,13 +114,18 @@ class Detections:
 
     def draw(self, canvas: Pixels | None = None) -> Pixels:
         """A copy of the image with the boxes on it; or, given a canvas, that, painted in place."""
+        canvas = self.pixels().copy() if canvas is None else canvas
+        self.paint(canvas)
+        return canvas
+
+    def paint(self, canvas: Canvas) -> None:
+        """Draw the boxes on RGB pixels or a video frame, with their scores or their tracks."""
         if self.track_ids is None:
             color_ids, tags = self.class_ids, [f"{score:.2f}" for score in self.scores.tolist()]
         else:
             color_ids, tags = self.track_ids, [f"#{number}" for number in self.track_ids.tolist()]
         captions = [f"{label} {tag}" for label, tag in zip(self.labels, tags, strict=True)]
-        canvas = self.pixels().copy() if canvas is None else canvas
-        return draw_boxes(canvas, self.boxes, captions, color_ids, in_place=True)
+        draw_boxes(canvas, self.boxes, captions, color_ids)
 
     def crops(self) -> list[Pixels]:
         """A copy of the pixels that each box touches."""

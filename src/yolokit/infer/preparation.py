@@ -10,7 +10,14 @@ from yolokit.core.arrays import Pixels
 from yolokit.core.boxes import Size
 from yolokit.core.letterbox import PaddedFirst, Placement, size_of
 from yolokit.core.model import Model, Preprocessing
-from yolokit.media.images import EncodedImage, ImageLike, read_image, reduction_within, shrink
+from yolokit.media.images import (
+    EncodedImage,
+    ImageLike,
+    LazyImage,
+    read_image,
+    reduction_within,
+    shrink,
+)
 
 _REDUCE_ABOVE_PIXELS = 4_000_000
 
@@ -26,13 +33,14 @@ class Picture(NamedTuple):
 def open_picture(image: ImageLike, preprocessing: Preprocessing) -> Picture:
     """Read an image, at reduced scale if it has far more pixels than the network can use.
 
-    JPEG decoding skips most of its work that way. Other images are averaged down to match,
-    so that a file and its array give the same boxes.
+    JPEGs and video frames skip most of their work that way. Other images are averaged down to
+    match, so that a file and its array give the same boxes.
     """
     if isinstance(image, str | os.PathLike | bytes):
-        encoded = EncodedImage(image)
-        reduction = _reduction(encoded.size, preprocessing)
-        return Picture(encoded.decode(reduction), encoded.size, reduction)
+        image = EncodedImage(image)
+    if isinstance(image, LazyImage):
+        reduction = _reduction(image.size, preprocessing)
+        return Picture(image.decode(reduction), image.size, reduction)
     pixels = read_image(image)
     reduction = _reduction(size_of(pixels), preprocessing)
     return Picture(shrink(pixels, reduction), size_of(pixels), reduction)

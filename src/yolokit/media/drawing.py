@@ -1,19 +1,28 @@
-"""Boxes and captions painted on an image."""
+"""Boxes, captions and lines, painted on an RGB image or on the planes of a video frame."""
 
 import colorsys
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 
 from yolokit.core.arrays import Floats, Integers, Pixels
 from yolokit.media.lettering import render_text
+from yolokit.media.yuv import YuvImage
 
 Color: TypeAlias = tuple[int, int, int]
+Canvas: TypeAlias = Pixels | YuvImage
 
 _GOLDEN_RATIO = 0.618034
+_FAR = 2**30  # OpenCV takes 32-bit points
+
+
+class _Plane(NamedTuple):
+    pixels: Pixels
+    step: int  # image pixels to one of its own
+    channel: int | None  # of YUV; None for RGB
 
 
 @lru_cache(maxsize=4096)
@@ -25,28 +34,58 @@ def color_of(color_id: int) -> Color:
 
 
 def draw_boxes(
-    pixels: Pixels,
-    boxes: Floats,
-    captions: Sequence[str],
-    color_ids: Integers | Sequence[int],
-    *,
-    in_place: bool = False,
-) -> Pixels:
-    """Paint [n, 4] pixel corners on an RGB image, the first box on top. Captions may be empty."""
-    canvas = pixels if in_place else pixels.copy()
-    longer_side = max(canvas.shape[:2])
-    thickness, text_size = max(2, longer_side // 400), max(12, longer_side // 64)
-    corners = np.rint(boxes).astype(int).tolist()
-    marks = list(zip(corners, captions, map(color_of, map(int, color_ids)), strict=True))[::-1]
-    for corner, _, color in marks:
-        _outline(canvas, corner, color, thickness)
-    for (x1, y1, _, _), caption, color in marks:
-        if caption:
-            _paste_above(canvas, _tag(caption, color, text_size), x1, y1)
-    return canvas
+    canvas: Canvas, boxes: Floats, captions: Sequence[str], color_ids: Integers | Sequence[int]
+) -> None:
+    """Paint [n, 4] pixel corners, the first box on top. Captions may be empty."""
+    planes = _planes(canvas)
+    thickness, text_size = _pen_sizes(planes)
+    colors = [color_of(int(color_id)) for color_id in color_ids]
+    for pixels, step, channel in planes:
+        # Whole cells of the coarsest plane, so that all planes agree on every edge.
+        corners = np.rint(boxes / planes[-1].step).astype(int) * (planes[-1].step // step)
+        marks = list(zip(corners.tolist(), captions, colors, strict=True))[::-1]
+        for corner, _, color in marks:
+            _outline(pixels, corner, _shades(color, channel)[0].tolist(), thickness // step)
+        for (x1, y1, _, _), caption, color in marks:
+            if caption:
+                _paste_above(pixels, _tag(caption, color, text_size, step, channel), x1, y1)
 
 
-def _outline(canvas: Pixels, xyxy: list[int], color: Color, thickness: int) -> None:
+def draw_lines(canvas: Canvas, lines: Sequence[Sequence[float]]) -> None:
+    """Paint lines `x1 y1 x2 y2`, white on black so that they show on any ground."""
+    planes = _planes(canvas)
+    thickness, _ = _pen_sizes(planes)
+    for pixels, step, channel in planes:
+        white, black = _shades((255, 255, 255), channel)[[0, -1]].tolist()
+        for line in lines:
+            x1, y1, x2, y2 = (np.clip(line, -_FAR, _FAR) / step).round().astype(int).tolist()
+            cv2.line(pixels, (x1, y1), (x2, y2), black, 2 * thickness // step, cv2.LINE_AA)
+            cv2.line(pixels, (x1, y1), (x2, y2), white, thickness // step, cv2.LINE_AA)
+
+
+def _planes(canvas: Canvas) -> list[_Plane]:
+    if isinstance(canvas, YuvImage):
+        return list(map(_Plane, canvas.planes, (1, 2, 2), range(3)))
+    return [_Plane(canvas, 1, None)]
+
+
+def _pen_sizes(planes: list[_Plane]) -> tuple[int, int]:
+    """The thickness of lines and the size of text, in image pixels."""
+    longer_side, step = max(planes[0].pixels.shape[:2]), planes[-1].step
+    return max(2, longer_side // 400 // step * step), max(12, longer_side // 64)
+
+
+@lru_cache(maxsize=4096)
+def _shades(color: Color, channel: int | None) -> Pixels:
+    """[256, ...] a plane's values for the colour under ever more black ink."""
+    rgb = (np.arange(255, -1, -1)[:, None] * color // 255).astype(np.uint8)
+    if channel is None:
+        return rgb
+    blocks = YuvImage.of_rgb(np.tile(rgb.repeat(2, axis=0), (2, 1, 1))).planes[channel]
+    return blocks[0, :: blocks.shape[1] // len(rgb)]
+
+
+def _outline(canvas: Pixels, xyxy: list[int], color: Sequence[int], thickness: int) -> None:
     """Four bars just inside the box, so that they show at the image's edges too."""
     x1, y1, x2, y2 = xyxy
     for left, top, right, bottom in (
@@ -59,14 +98,19 @@ def _outline(canvas: Pixels, xyxy: list[int], color: Color, thickness: int) -> N
 
 
 @lru_cache(maxsize=1024)
-def _tag(caption: str, color: Color, text_size: int) -> Pixels:
-    """Black text on the colour. A closing number is set apart, so that names are set once."""
+def _tag(caption: str, color: Color, text_size: int, step: int, channel: int | None) -> Pixels:
+    """Black text on the colour, for one plane."""
+    return _shades(color, channel).take(_ink(caption, text_size)[::step, ::step], axis=0)
+
+
+@lru_cache(maxsize=1024)
+def _ink(caption: str, text_size: int) -> Pixels:
+    """Coverage with even sides. A closing number is set apart, so that names are set once."""
     name, _, last = caption.rpartition(" ")
     words = [name, last] if name and last.isascii() else [caption]
     margin = ((0, 0), (text_size // 6, text_size // 6))
     ink = np.hstack([np.pad(render_text(word, text_size), margin) for word in words])
-    shades = (np.arange(255, -1, -1)[:, None] * color // 255).astype(np.uint8)
-    return shades.take(ink, axis=0)
+    return ink[: ink.shape[0] // 2 * 2, : ink.shape[1] // 2 * 2]
 
 
 def _paste_above(canvas: Pixels, tag: Pixels, x: int, y: int) -> None:

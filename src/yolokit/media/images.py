@@ -2,6 +2,7 @@
 
 import io
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,8 +16,6 @@ from yolokit.core.arrays import Pixels
 from yolokit.core.boxes import Size
 from yolokit.core.errors import YolokitError
 from yolokit.core.files import Place, read_bytes, reading
-
-ImageLike: TypeAlias = Place | bytes | Image.Image | Pixels
 
 IMAGE_SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif")
@@ -40,11 +39,24 @@ _UPRIGHTING = {
 }  # fmt: skip
 
 
+class LazyImage(ABC):
+    """An image whose upright `size` is known, and whose RGB pixels are made on demand."""
+
+    size: Size
+
+    @abstractmethod
+    def decode(self, reduction: int = 1) -> Pixels:
+        """Upright RGB pixels, as `shrink` would give them for a `reduction` of 1, 2, 4 or 8."""
+
+
+ImageLike: TypeAlias = Place | bytes | Image.Image | Pixels | LazyImage
+
+
 class TooManyPixelsError(YolokitError):
     """An image's header promises more than `MAX_PIXELS`."""
 
 
-class EncodedImage:
+class EncodedImage(LazyImage):
     """An image file whose header has been read, and whose pixels have not."""
 
     def __init__(self, source: Place | bytes) -> None:
@@ -58,7 +70,6 @@ class EncodedImage:
         self.size = _upright_size(self._header)
 
     def decode(self, reduction: int = 1) -> Pixels:
-        """Upright RGB pixels, as `shrink` would give them for a `reduction` of 1, 2, 4 or 8."""
         header = self._header
         is_jpeg = header.format in _JPEG_FORMATS
         if header.mode == "CMYK" or not (is_jpeg or header.format in ("PNG", "WEBP", "BMP")):
@@ -82,6 +93,8 @@ def read_image(image: ImageLike) -> Pixels:
         return _from_array(image)
     if isinstance(image, Image.Image):
         return _from_pillow(image, None)
+    if isinstance(image, LazyImage):
+        return image.decode()
     if isinstance(image, str | os.PathLike | bytes):
         return EncodedImage(image).decode()
     remedy = "Pass a path, bytes, a Pillow image or an RGB uint8 array"
@@ -113,6 +126,8 @@ def shrink(pixels: Pixels, reduction: int) -> Pixels:
 def encode_image(pixels: Pixels, suffix: str = ".jpg") -> bytes:
     """RGB pixels as the bytes of a file with this suffix."""
     options = [cv2.IMWRITE_JPEG_QUALITY, 90] if suffix.lower() in (".jpg", ".jpeg") else []
+    if not cv2.haveImageWriter(f"image{suffix}"):
+        raise YolokitError(f"images cannot be stored as {suffix!r}", "Use .jpg or .png")
     done, data = cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)
     if not done:
         raise YolokitError(f"an image of shape {pixels.shape} cannot be stored as {suffix}")

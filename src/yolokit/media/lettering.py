@@ -2,7 +2,6 @@
 
 import unicodedata
 from functools import cache, lru_cache
-from importlib.metadata import distribution
 from itertools import groupby
 from pathlib import Path
 from threading import Lock
@@ -51,6 +50,8 @@ def _runs(line: str) -> list[tuple[Path, str]]:
 @cache
 def _font_files() -> list[Path]:
     """Upright faces, the one for Latin, Greek and Cyrillic first."""
+    from importlib.metadata import distribution  # slow to import, and only drawing needs it
+
     files = [
         Path(str(file.locate()))
         for package in _FONT_PACKAGES

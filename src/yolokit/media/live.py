@@ -15,6 +15,7 @@ import numpy as np
 from yolokit.core.arrays import Pixels
 from yolokit.core.errors import YolokitError
 from yolokit.media.frames import Frame
+from yolokit.media.images import ImageLike
 from yolokit.media.video import decode_frames
 
 log = logging.getLogger(__name__)
@@ -59,24 +60,24 @@ class LiveSource:
     def _keep_newest(self, newest: Queue[Frame | Exception], stopped: Event) -> None:
         start = None
         try:
-            for number, pixels in enumerate(self._reconnecting(stopped)):
+            for number, image in enumerate(self._reconnecting(stopped)):
                 start = start or time.monotonic()
                 _discard(newest)
-                newest.put(Frame(pixels, self.source, number, time.monotonic() - start))
+                newest.put(Frame(image, self.source, number, time.monotonic() - start))
         except Exception as error:  # handed to the consumer, which would otherwise wait for ever
             if not stopped.is_set():
                 newest.put(error)
 
-    def _reconnecting(self, stopped: Event) -> Iterator[Pixels]:
+    def _reconnecting(self, stopped: Event) -> Iterator[ImageLike]:
         last_seen, pause = None, 0.0
         while not stopped.wait(pause):
             try:
                 with contextlib.closing(self._connect()) as images:
-                    for pixels in images:
+                    for image in images:
                         if stopped.is_set():
                             return
                         last_seen, pause = time.monotonic(), 0.0
-                        yield pixels
+                        yield image
                 reason = "it ended"
             except ConnectionError as error:
                 reason = str(error)
@@ -87,7 +88,7 @@ class LiveSource:
                 log.warning("%s was lost (%s): reconnecting.", self.source, reason)
             pause = min(2 * pause + 0.1, _LONGEST_PAUSE_SECONDS)
 
-    def _connect(self) -> Generator[Pixels, None, None]:
+    def _connect(self) -> Generator[ImageLike, None, None]:
         if isinstance(self.address, int):
             return _camera_images(self.address)
         return _stream_images(self.address, self.source)
@@ -108,7 +109,7 @@ def _camera_images(number: int) -> Generator[Pixels, None, None]:
         camera.release()
 
 
-def _stream_images(address: str, name: str) -> Generator[Pixels, None, None]:
+def _stream_images(address: str, name: str) -> Generator[ImageLike, None, None]:
     import av
 
     if address.partition(":")[0] not in _SCHEMES:
@@ -120,7 +121,7 @@ def _stream_images(address: str, name: str) -> Generator[Pixels, None, None]:
                 remedy = "Download it, and pass the file"
                 raise YolokitError("is a recording, not a live stream", remedy, file=name)
             for frame in decode_frames(container, name, live=True):
-                yield np.asarray(frame.image)
+                yield frame.image
     except av.FFmpegError as error:
         # FFmpeg's own message quotes the address, with its password.
         raise ConnectionError(error.strerror) from None

@@ -10,27 +10,16 @@ from yolokit.core.arrays import Pixels
 from yolokit.core.errors import YolokitError
 from yolokit.media.frames import Frame
 from yolokit.media.images import turn_upright
+from yolokit.media.yuv import YuvImage
 
 if TYPE_CHECKING:
     from av.container import InputContainer
     from av.video import VideoFrame
 
 VIDEO_SUFFIXES = frozenset(
-    (
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".avi",
-        ".mkv",
-        ".webm",
-        ".mpg",
-        ".mpeg",
-        ".mts",
-        ".wmv",
-        ".flv",
-        ".3gp",
-    )
-)
+    (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm",
+     ".mpg", ".mpeg", ".mts", ".wmv", ".flv", ".3gp")
+)  # fmt: skip
 MAX_FRAME_PIXELS = 8192 * 8192
 _FALLBACK_RATE = 25
 # Anticlockwise degrees in a video's display matrix, as the EXIF orientation that means the same.
@@ -75,7 +64,7 @@ class VideoFile:
 def decode_frames(
     container: "InputContainer", source: str, *, live: bool = False
 ) -> Iterator[Frame]:
-    """The first video stream's frames as upright RGB."""
+    """The first video stream's frames, upright."""
     from av.video.reformatter import VideoReformatter
 
     if not container.streams.video:
@@ -88,7 +77,7 @@ def decode_frames(
     for number, frame in enumerate(_decoded(container, stream, source, live)):
         time = number * interval if frame.pts is None else frame.time
         start = time if start is None else start
-        yield Frame(_upright_rgb(frame, converter), source, number, time - start)
+        yield Frame(_upright(frame, converter), source, number, time - start)
 
 
 def _decoded(
@@ -102,6 +91,9 @@ def _decoded(
         raise YolokitError("the video is cut short", "Copy it again", file=source)
 
 
-def _upright_rgb(frame: "VideoFrame", converter: Any) -> Pixels:
+def _upright(frame: "VideoFrame", converter: Any) -> YuvImage | Pixels:
+    orientation = _ORIENTATIONS.get(frame.rotation % 360, 1)
+    if image := YuvImage.of_frame(frame, orientation):
+        return image
     pixels = np.asarray(converter.reformat(frame, format="rgb24").to_ndarray())
-    return turn_upright(pixels, _ORIENTATIONS.get(frame.rotation % 360, 1))
+    return turn_upright(pixels, orientation)

@@ -5,25 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import cv2
 import numpy as np
 
-from yolokit.core.arrays import Pixels
 from yolokit.core.files import safe_name
 from yolokit.core.parallel import ordered_map
 from yolokit.formats.label_rows import label_rows
 from yolokit.infer.detections import Detections
 from yolokit.infer.settings import Line
+from yolokit.media.drawing import Canvas, draw_lines
 from yolokit.media.images import encode_image
-from yolokit.media.video_writer import VideoWriter, to_video_frame
+from yolokit.media.video_writer import VideoWriter
+from yolokit.media.yuv import YuvImage
 from yolokit.outputs.folder import RUN, OutputFolder
 from yolokit.outputs.naming import output_stems
 from yolokit.outputs.settings import Outputs
 
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")  # other formats are annotated as JPEG
-_FAR = 2**30  # OpenCV takes 32-bit points
 
 
 class ResultWriter:
@@ -57,7 +55,7 @@ class ResultWriter:
         """Write one video of all the results. There is no file if there is no frame."""
         self._folder.discard(owner_of(source), "crops")
         if live:  # a queue would hold results back
-            painted: Iterator[tuple[Detections, Any]] = map(self._paint_frame, results)
+            painted: Iterator[tuple[Detections, YuvImage | None]] = map(self._paint_frame, results)
         else:  # painting is a small part of the work, and each painter holds two frames
             painted = ordered_map(self._paint_frame, results, min(1 + self._workers // 4, 3))
         with ExitStack() as stack:
@@ -73,46 +71,46 @@ class ResultWriter:
         return stack.enter_context(VideoWriter(stack.enter_context(path), duration))
 
     def _write_still(self, found: Detections) -> Detections:
-        source = str(found.source)
+        source, outputs = str(found.source), self._outputs
         self._folder.discard(owner_of(source), "crops")
-        if (drawn := self._write_parts(found, self._stems[source])) is not None:
-            suffix = Path(source).suffix
+        # Decoded once, for the crops and the drawing.
+        opened = replace(found, image=found.pixels()) if outputs.crops or outputs.draw else found
+        self._write_parts(opened, self._stems[source])
+        if outputs.draw:
+            canvas, suffix = np.require(opened.pixels(), requirements="W"), Path(source).suffix
+            self._paint(found, canvas)
             suffix = suffix if suffix.lower() in _KEPT_SUFFIXES else ".jpg"
-            content = encode_image(drawn, suffix)
+            content = encode_image(canvas, suffix)
             self._folder.write(self._stems[source], suffix, owner_of(source), content)
         return found
 
-    def _paint_frame(self, found: Detections) -> tuple[Detections, Any]:
-        drawn = self._write_parts(found, f"{self._stems[str(found.source)]}_{found.frame:06d}")
-        return found, None if drawn is None else to_video_frame(drawn)
+    def _paint_frame(self, found: Detections) -> tuple[Detections, YuvImage | None]:
+        self._write_parts(found, f"{self._stems[str(found.source)]}_{found.frame:06d}")
+        if not self._outputs.draw:
+            return found, None
+        image = found.image
+        canvas = image if isinstance(image, YuvImage) else YuvImage.of_rgb(found.pixels())
+        self._paint(found, canvas)
+        return found, canvas
 
-    def _write_parts(self, found: Detections, stem: str) -> Pixels | None:
-        """Write the labels and crops, and then return the drawing."""
-        outputs, owner = self._outputs, owner_of(str(found.source))
-        if outputs.labels:
+    def _paint(self, found: Detections, canvas: Canvas) -> None:
+        draw_lines(canvas, self._lines)
+        found.paint(canvas)
+
+    def _write_parts(self, found: Detections, stem: str) -> None:
+        """Write the labels and the crops."""
+        owner = owner_of(str(found.source))
+        if self._outputs.labels:
             rows = label_rows(found.class_ids.tolist(), found.boxes, found.size)
             self._folder.write(f"labels/{stem}", ".txt", owner, rows.encode())
-        if not (outputs.crops or outputs.draw):
-            return None
-        pixels = np.require(found.pixels(), requirements="W")
-        if outputs.crops:
-            crops = zip(found.labels, replace(found, image=pixels).crops(), strict=True)
-            for number, (label, crop) in enumerate(crops, 1):
+        if self._outputs.crops and len(found):
+            for number, (label, crop) in enumerate(
+                zip(found.labels, found.crops(), strict=True), 1
+            ):
                 name = f"crops/{safe_name(label)}/{stem}_{number}"
                 self._folder.write(name, ".jpg", owner, encode_image(crop))
-        return found.draw(_with_lines(pixels, self._lines)) if outputs.draw else None
 
 
 def owner_of(source: str) -> str:
     """One spelling for an input, from whichever folder it was named."""
     return os.path.abspath(source)  # noqa: PTH100 - resolve() would touch the disk
-
-
-def _with_lines(canvas: Pixels, lines: Sequence[Line]) -> Pixels:
-    """Paint the counting lines in place, white on black so that they show on any ground."""
-    thickness = max(2, max(canvas.shape) // 400)
-    for line in lines:
-        x1, y1, x2, y2 = np.clip(line, -_FAR, _FAR).round().astype(int).tolist()
-        cv2.line(canvas, (x1, y1), (x2, y2), (0, 0, 0), 2 * thickness, cv2.LINE_AA)
-        cv2.line(canvas, (x1, y1), (x2, y2), (255, 255, 255), thickness, cv2.LINE_AA)
-    return canvas

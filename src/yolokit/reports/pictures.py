@@ -31,7 +31,9 @@ class Thumbnail:
         """A copy with [n, 4] corners, in pixels of the full image, drawn on it."""
         shown = [text[:40] if row < _MAX_CAPTIONS else "" for row, text in enumerate(captions)]
         corners = (boxes * self._scale).clip(0, self._pixels.shape[1::-1] * 2)
-        return draw_boxes(self._pixels, corners, shown, class_ids)
+        canvas = self._pixels.copy()
+        draw_boxes(canvas, corners, shown, class_ids)
+        return canvas
 
     def with_labels(self, sample: Sample, names: Sequence[str]) -> Pixels:
         """A copy with the sample's own boxes."""

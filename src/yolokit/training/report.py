@@ -31,7 +31,8 @@ def batch_picture(batch: Batch, names: Sequence[str]) -> Pixels:
         rows = batch.targets[batch.targets[:, 0] == index]
         class_ids = rows[:, 1].astype(int)
         captions = [names[class_id] for class_id in class_ids]
-        boxed = draw_boxes(read_image(image), cxcywh_to_xyxy(rows[:, 2:]), captions, class_ids)
+        boxed = read_image(image).copy()
+        draw_boxes(boxed, cxcywh_to_xyxy(rows[:, 2:]), captions, class_ids)
         drawn.append(np.pad(boxed, ((2, 2), (2, 2), (0, 0))))
     columns = min(_COLUMNS, len(drawn))
     drawn += [np.zeros_like(drawn[0])] * (-len(drawn) % columns)
