@@ -15,7 +15,6 @@ from cyclopts import App, CycloptsError, Parameter
 import yolokit
 from yolokit.cli.options import printable
 from yolokit.core.errors import UsageError, YolokitError
-from yolokit.core.progress import console
 
 # Each command is the function `command` in a module of this package.
 _COMMANDS = {
@@ -38,11 +37,11 @@ log = logging.getLogger("yolokit")
 
 
 class _ConsoleHandler(logging.Handler):
-    """Prints through the console that the progress bars use, so that neither garbles the other."""
+    """Prints to what `sys.stderr` is at the time, since a progress bar replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         label = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        console().print(label + printable(record.getMessage()))
+        print(label + printable(record.getMessage()), file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
