@@ -13,11 +13,12 @@ import pytest
 import yolokit
 from tests.conftest import need
 from tests.support.runs import arguments, log_of, weights_of
+from yolokit.core.locks import sole_writer
 from yolokit.training import run_folder, shapes
 
 
 def test_a_run_leaves_a_model_that_scores_as_reported(job, run, tmp_path):
-    (tmp_path / "x.toml").write_text("epochs = 30\nseed = 3\nwarm-up = 0.1\n")
+    (tmp_path / "x.toml").write_bytes(b"epochs = 30\rseed = 3\r\nwarm-up = 0.1\n")
     outcome = run(
         *arguments(job, tmp_path / "run", "--config", tmp_path / "x.toml", "--seed=4")[2:]
     )
@@ -37,6 +38,9 @@ def test_a_run_leaves_a_model_that_scores_as_reported(job, run, tmp_path):
     refused = run(*arguments(job, tmp_path / "run")[2:])
     assert refused.status == 1 and "--resume" in refused.err
     assert "lr=" in run(*arguments(job, tmp_path / "run", "--resume", "--lr=0.5")[2:]).err
+    assert "64x64" in run(*arguments(job | {"size": 96}, tmp_path / "run", "--resume")[2:]).err
+    with sole_writer(tmp_path / "run"):
+        assert "another run" in run(*arguments(job, tmp_path / "run", "--resume")[2:]).err
     assert run(*arguments(job, tmp_path / "run", "--resume")[2:]).out == outcome.out
     np.testing.assert_equal(weights_of(tmp_path / "run"), before)
 

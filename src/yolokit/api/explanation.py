@@ -20,8 +20,10 @@ from yolokit.infer.detections import Detections
 from yolokit.infer.detector import Detector
 from yolokit.media.frames import Frame
 from yolokit.media.images import ImageLike
-from yolokit.outputs.folder import RUN, OutputFolder
+from yolokit.outputs.folder import RUN, open_output_folder
 from yolokit.outputs.writer import owner_of
+
+_WAIT_SECONDS = 5  # for the folder; another page is written in far less
 
 
 @dataclass(frozen=True)
@@ -74,4 +76,5 @@ def _examine(funnel: Funnel, dataset: Dataset) -> tuple[Labels, list[Verdict]]:
 def _write(html: str, frame: Frame, out: Path) -> Path:
     stem = safe_name(Path(frame.source or "image").stem)
     owner = owner_of(frame.source) if frame.source else RUN
-    return OutputFolder(out).write(stem, ".html", owner, html.encode(errors="backslashreplace"))
+    with open_output_folder(out, _WAIT_SECONDS) as folder:
+        return folder.write(stem, ".html", owner, html.encode(errors="backslashreplace"))

@@ -107,10 +107,11 @@ def quantise(
 def _open(data: Path | Dataset, options: DataOptions) -> tuple[list[str], Dataset | None]:
     """The images to calibrate on, and the labelled data if there is any."""
     if isinstance(data, Path):
+        folder = str(data.absolute())
         try:
             data = read_dataset(data, options, "run")
         except NoLabelsError:
-            if not (images := Tree(str(data.absolute()))["image"]):
+            if not (images := Tree(folder)["image"]):
                 raise
             log.info("%s has no labels, so AP is not measured.", data)
             return sorted(images), None

@@ -1,5 +1,6 @@
 """`yolokit.train`."""
 
+import logging
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,15 +12,17 @@ from typing import TYPE_CHECKING, Any
 from yolokit.api.datasets import as_dataset
 from yolokit.api.loading import open_engine
 from yolokit.api.models import open_model
-from yolokit.api.options import LoadOptions, take_fields
-from yolokit.core.errors import YolokitError, require_installed
+from yolokit.api.options import LoadOptions, parse_size, take_fields
+from yolokit.core.errors import YolokitError, require, require_installed
 from yolokit.core.files import Place
+from yolokit.core.locks import sole_writer
 from yolokit.core.model import Model
 from yolokit.data.dataset import Dataset, Samples
 from yolokit.data.options import DataOptions
 from yolokit.data.splits import training_split
 from yolokit.formats import mobilenet
 from yolokit.formats.catalog import CATALOG
+from yolokit.formats.checkpoint import read_checkpoint
 from yolokit.infer.engines.base import EngineOptions
 from yolokit.training.settings import TrainSettings, read_config, resolve_settings
 from yolokit.training.start import default_size
@@ -27,6 +30,8 @@ from yolokit.training.start import default_size
 if TYPE_CHECKING:
     from yolokit.training.hardware import Hardware
     from yolokit.training.run import TrainResult
+
+log = logging.getLogger(__name__)
 
 _STARTING_MODELS = {"cpu": "yolo-fastest-1.1-xl", "mps": "yolov4-tiny", "cuda": "yolov3"}
 
@@ -76,6 +81,8 @@ def train(
             split = training_split(dataset, settings.seed, settings.val_share)
             start = _starting_model(model, loading, settings, split.train, hardware)
             run.begin(folder, start, split, settings, hardware)
+        elif hardware.is_writer:
+            _require_same_start(model, loading, folder.start)
         folder.copy_from_writer(hardware)
         settings = run.stored_settings(folder, *layers)
         split = training_split(dataset, settings.seed, settings.val_share)
@@ -96,10 +103,23 @@ def require_training() -> None:
 def _own_folder(out: Path, hardware: "Hardware") -> Iterator[Path]:
     """The run's folder for the writer, and a scratch one for each other process."""
     if hardware.is_writer:
-        yield out
+        with sole_writer(out):
+            yield out
     else:
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch)
+
+
+def _require_same_start(name: Place | None, loading: LoadOptions, start: Path) -> None:
+    """A run resumes from its own folder, so what the command says of the model must agree."""
+    begun = read_checkpoint(start)
+    remedy = "Leave it out to resume, or start a new run"
+    size, resize = begun.size, begun.preprocessing.resize
+    same_size = loading.size is None or parse_size(loading.size) == size
+    require(same_size, f"the run began with size {size}, not {loading.size}", remedy)
+    require(loading.resize in (None, resize), f"the run began with resize {resize}", remedy)
+    if name is not None:
+        log.info("The run continues from its own checkpoint, so %s is not read.", name)
 
 
 def _starting_model(

@@ -10,27 +10,17 @@ from itertools import count
 from pathlib import Path
 from threading import Lock
 
-from yolokit.core.errors import YolokitError
-from yolokit.core.files import atomic_path, write_atomically, writing
+from yolokit.core.files import atomic_path, write_atomically
+from yolokit.core.locks import sole_writer
 
 _LEDGER = ".yolokit-written.jsonl"
-_LOCK = ".yolokit-lock"
 RUN = ""  # the owner of files that describe a whole run
 
 
 @contextlib.contextmanager
-def open_output_folder(root: Path) -> Iterator["OutputFolder"]:
-    """The folder, for this run alone. The system frees the lock if the process is killed."""
-    from filelock import FileLock, Timeout
-
-    with writing(root):
-        root.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(root / _LOCK).acquire(blocking=False)
-        except Timeout as error:
-            remedy = "Wait for it, or choose another --out"
-            raise YolokitError("another run is writing here", remedy, file=root) from error
-    with held:
+def open_output_folder(root: Path, wait_seconds: float = 0) -> Iterator["OutputFolder"]:
+    """The folder, for this run alone."""
+    with sole_writer(root, wait_seconds):
         yield OutputFolder(root)
 
 

@@ -136,7 +136,7 @@ def resolve_settings(*layers: Mapping[str, Any]) -> TrainSettings:
 def read_config(path: Path) -> dict[str, Any]:
     """The options in a TOML file, spelt as flags or as keywords."""
     try:
-        table = tomllib.loads(read_text(path, 2**20))
+        table = tomllib.loads("\n".join(read_text(path, 2**20).splitlines()))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         remedy = 'Write a setting a line, as lr = 0.001 or time = "5m"'
         raise YolokitError(f"is not valid TOML ({error})", remedy, file=path) from error
