@@ -153,3 +153,14 @@ def test_a_bad_dataset_is_named_before_anything_is_written(job, tmp_path):
     with pytest.raises(yolokit.YolokitError, match=r"003\.txt:1"):
         yolokit.train(**job | {"data": data}, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_openmp_is_told_to_spin_briefly_before_torch_loads_it(job, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    command = [sys.executable, *arguments(job, tmp_path, "--epochs=1")]
+    told = subprocess.run(
+        command, env=environment | {"OMP_DISPLAY_ENV": "VERBOSE"}, capture_output=True, text=True
+    ).stderr
+    if "GOMP_SPINCOUNT" not in told:
+        pytest.skip("this torch has another OpenMP than GNU's")
+    assert "GOMP_SPINCOUNT = '2000'" in told

@@ -17,6 +17,7 @@ from yolokit.core.errors import YolokitError, require, require_installed
 from yolokit.core.files import Place
 from yolokit.core.locks import sole_writer
 from yolokit.core.model import Model
+from yolokit.core.parallel import limit_spinning
 from yolokit.data.dataset import Dataset, Samples
 from yolokit.data.options import DataOptions
 from yolokit.data.splits import training_split
@@ -66,6 +67,7 @@ def train(
     require_training()
     if settings.tensorboard:
         require_installed("tensorboard", "--tensorboard")
+    limit_spinning()
     from yolokit.training import run
     from yolokit.training.hardware import open_hardware
     from yolokit.training.run_folder import RunFolder

@@ -18,6 +18,16 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
+def limit_spinning() -> None:
+    """Make torch's idle threads sleep soon. OpenMP reads this once, when torch is imported.
+
+    They would spin for milliseconds on a core that their late partner needs. Where other
+    programs are busy too, that makes training ten times slower.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+
+
 def map_in_bursts(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Generator[Result, None, None]:
