@@ -230,3 +230,12 @@ def test_a_second_run_into_a_folder_in_use_is_refused(detect, small_model, photo
     )
     assert outcomes[0].status == 1 and "another run" in outcomes[0].err
     assert set(files(tmp_path / "out")) == {"photo.jpg", "detections.jsonl"}
+
+
+def test_files_named_one_by_one_lose_their_folders_unless_they_clash(detect, photo, tmp_path):
+    for name in ("far/away/x.jpg", "a/1.jpg", "b/1.jpg", "set/day/y.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        shutil.copy(photo, tmp_path / name)
+    detect("far/away/x.jpg", "a/1.jpg", "b/1.jpg", "set", "--out", "out")
+    written = {str(path.relative_to(tmp_path / "out")) for path in tmp_path.glob("out/**/*.jpg")}
+    assert written == {"x.jpg", "a/1.jpg", "b/1.jpg", "set/day/y.jpg"}

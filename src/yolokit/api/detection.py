@@ -21,10 +21,11 @@ from yolokit.infer.settings import TrackSettings
 from yolokit.infer.streaming import run_frames, workers_for
 from yolokit.media.frames import Frame
 from yolokit.media.live import LiveSource
-from yolokit.media.sources import Input, Source, group_runs, list_inputs
+from yolokit.media.sources import Input, Source, group_runs, list_inputs, names_in
 from yolokit.media.video import VideoFile
-from yolokit.outputs.folder import RUN, OutputFolder, open_output_folder
+from yolokit.outputs.folder import RUN, open_output_folder
 from yolokit.outputs.journal import Journal
+from yolokit.outputs.naming import output_stems
 from yolokit.outputs.reruns import run_id, still_to_do, without_own_results
 from yolokit.outputs.settings import Outputs
 from yolokit.outputs.summary import Record, Summary
@@ -59,7 +60,10 @@ def detect(
             records = (found.to_dict() for found in results)
         else:
             folder = stack.enter_context(open_output_folder(Path(outputs.out)))
-            records = _written_records(detector, inputs, tracking, outputs, folder, summary)
+            inputs = without_own_results(inputs, folder)
+            stems = output_stems([str(item.source) for item in inputs], names_in(source))
+            writer = ResultWriter(folder, outputs, stems, workers_for(detector), tracking.lines)
+            records = _written_records(detector, inputs, tracking, writer, summary)
         advance = stack.enter_context(progress_bar("Detecting", _frame_count(inputs)))
         for record in stack.enter_context(closing(records)):
             summary.count(record)
@@ -72,18 +76,14 @@ def _written_records(
     detector: Detector,
     inputs: list[Input],
     tracking: TrackSettings,
-    outputs: Outputs,
-    folder: OutputFolder,
+    writer: ResultWriter,
     summary: Summary,
 ) -> Generator[Record, None, None]:
     """The records of an interrupted run into the same folder, and then the remaining ones."""
-    inputs = without_own_results(inputs, folder)
-    sources = [str(item.source) for item in inputs]
-    writer = ResultWriter(folder, outputs, sources, workers_for(detector), tracking.lines)
     writer.write_names(detector.names)
     # Tracks cannot be taken up half way, so such a run continues no other.
-    name = secrets.token_hex(8) if tracking.track else run_id(detector, sources, outputs)
-    with closing(Journal(folder, name)) as journal:
+    name = secrets.token_hex(8) if tracking.track else run_id(detector, inputs, writer.outputs)
+    with closing(Journal(writer.folder, name)) as journal:
         done: Counter[str | None] = Counter()
         for record in journal.earlier_records():
             done[record["source"]] += not record["frame"]
@@ -97,7 +97,7 @@ def _written_records(
         journal.finish()
     if tracking.track:
         report = [{"source": source, **counts.to_dict()} for source, counts in summary.tracks]
-        folder.write("tracks", ".json", RUN, json.dumps(report, indent=1).encode() + b"\n")
+        writer.folder.write("tracks", ".json", RUN, json.dumps(report, indent=1).encode() + b"\n")
 
 
 def _results(

@@ -48,6 +48,12 @@ def list_inputs(source: Source) -> Iterator[Input]:
         yield Frame(source)
 
 
+def names_in(source: Source) -> set[str]:
+    """The paths that a source spells out, as against those that a folder or a pattern gives."""
+    items = source if isinstance(source, list | tuple) else [source]
+    return {os.fspath(item) for item in items if isinstance(item, str | os.PathLike)}
+
+
 def _named_inputs(name: str) -> Iterable[Input]:
     if "://" in name:
         return [LiveSource(name)]

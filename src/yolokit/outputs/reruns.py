@@ -29,10 +29,10 @@ def still_to_do(inputs: list[Input], done: Counter[str | None]) -> Iterator[Inpu
             yield item
 
 
-def run_id(detector: Detector, sources: list[str], outputs: Outputs) -> str:
+def run_id(detector: Detector, inputs: list[Input], outputs: Outputs) -> str:
     """A hash of all that decides a run's files."""
     model = detector.model
     network = model_digest(model), model.names, model.preprocessing, detector.engine.description
-    files = [(source, stamp(source)) for source in sources]
+    files = [(item.source, stamp(str(item.source))) for item in inputs]
     everything = network, detector.settings, replace(outputs, out=""), files
     return xxhash.xxh3_64_hexdigest(repr(everything).encode())

@@ -1,7 +1,7 @@
 """Annotated images and video, label files and crops, made as the results stream past."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,6 @@ from yolokit.media.images import encode_image
 from yolokit.media.video_writer import VideoWriter
 from yolokit.media.yuv import YuvImage
 from yolokit.outputs.folder import RUN, OutputFolder
-from yolokit.outputs.naming import output_stems
 from yolokit.outputs.settings import Outputs
 
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")  # other formats are annotated as JPEG
@@ -31,19 +30,19 @@ class ResultWriter:
         self,
         folder: OutputFolder,
         outputs: Outputs,
-        sources: Sequence[str],
+        stems: Mapping[str, str],
         workers: int,
         lines: Sequence[Line] = (),
     ) -> None:
-        self._folder = folder
-        self._outputs = outputs
-        self._stems = output_stems(sources)
+        self.folder = folder
+        self.outputs = outputs
+        self._stems = stems
         self._workers = workers
         self._lines = lines
 
     def write_names(self, names: Sequence[str]) -> None:
-        if self._outputs.labels:
-            self._folder.write("labels/classes", ".txt", RUN, "\n".join([*names, ""]).encode())
+        if self.outputs.labels:
+            self.folder.write("labels/classes", ".txt", RUN, "\n".join([*names, ""]).encode())
 
     def stills(self, results: Iterable[Detections]) -> Iterator[Detections]:
         """Write each result's own files."""
@@ -53,7 +52,7 @@ class ResultWriter:
         self, results: Iterable[Detections], source: str, duration: float | None, *, live: bool
     ) -> Iterator[Detections]:
         """Write one video of all the results. There is no file if there is no frame."""
-        self._folder.discard(owner_of(source), "crops")
+        self.folder.discard(owner_of(source), "crops")
         if live:  # a queue would hold results back
             painted: Iterator[tuple[Detections, YuvImage | None]] = map(self._paint_frame, results)
         else:  # painting is a small part of the work, and each painter holds two frames
@@ -67,12 +66,12 @@ class ResultWriter:
                 yield found
 
     def _open_video(self, stack: ExitStack, source: str, duration: float | None) -> VideoWriter:
-        path = self._folder.creating(self._stems[source], ".mp4", owner_of(source))
+        path = self.folder.creating(self._stems[source], ".mp4", owner_of(source))
         return stack.enter_context(VideoWriter(stack.enter_context(path), duration))
 
     def _write_still(self, found: Detections) -> Detections:
-        source, outputs = str(found.source), self._outputs
-        self._folder.discard(owner_of(source), "crops")
+        source, outputs = str(found.source), self.outputs
+        self.folder.discard(owner_of(source), "crops")
         # Decoded once, for the crops and the drawing.
         opened = replace(found, image=found.pixels()) if outputs.crops or outputs.draw else found
         self._write_parts(opened, self._stems[source])
@@ -81,12 +80,12 @@ class ResultWriter:
             self._paint(found, canvas)
             suffix = suffix if suffix.lower() in _KEPT_SUFFIXES else ".jpg"
             content = encode_image(canvas, suffix)
-            self._folder.write(self._stems[source], suffix, owner_of(source), content)
+            self.folder.write(self._stems[source], suffix, owner_of(source), content)
         return found
 
     def _paint_frame(self, found: Detections) -> tuple[Detections, YuvImage | None]:
         self._write_parts(found, f"{self._stems[str(found.source)]}_{found.frame:06d}")
-        if not self._outputs.draw:
+        if not self.outputs.draw:
             return found, None
         image = found.image
         canvas = image if isinstance(image, YuvImage) else YuvImage.of_rgb(found.pixels())
@@ -100,15 +99,15 @@ class ResultWriter:
     def _write_parts(self, found: Detections, stem: str) -> None:
         """Write the labels and the crops."""
         owner = owner_of(str(found.source))
-        if self._outputs.labels:
+        if self.outputs.labels:
             rows = label_rows(found.class_ids.tolist(), found.boxes, found.size)
-            self._folder.write(f"labels/{stem}", ".txt", owner, rows.encode())
-        if self._outputs.crops and len(found):
+            self.folder.write(f"labels/{stem}", ".txt", owner, rows.encode())
+        if self.outputs.crops and len(found):
             for number, (label, crop) in enumerate(
                 zip(found.labels, found.crops(), strict=True), 1
             ):
                 name = f"crops/{safe_name(label)}/{stem}_{number}"
-                self._folder.write(name, ".jpg", owner, encode_image(crop))
+                self.folder.write(name, ".jpg", owner, encode_image(crop))
 
 
 def owner_of(source: str) -> str:
