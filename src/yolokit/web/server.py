@@ -40,7 +40,7 @@ def serve(model: Place | Detector, **options: Any) -> None:
     serving = replace(serving, token=serving.token or os.environ.get(TOKEN_VARIABLE) or None)
     require_token_off_loopback(serving)
     with _listen(serving) as listener:
-        title = "model" if isinstance(model, Detector) else Path(model).stem
+        title = "model" if isinstance(model, Detector) else Path(model).name
         config = uvicorn.Config(
             create_app(as_detector(model, options), serving, title),
             log_config=None,
