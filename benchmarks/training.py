@@ -1,7 +1,4 @@
-"""Training: images a second against PyTorch-YOLOv3, and accuracy within a budget.
-
-python -m benchmarks.training [speed] [gpu] [accuracy]
-"""
+"""Training: images a second against PyTorch-YOLOv3, and accuracy within a budget."""
 
 import json
 import resource
@@ -13,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import inputs, peers
 from benchmarks.harness import SHARED, compare, ours, peer
+from benchmarks.parts import run_parts
 
 AQUARIUM, BCCD = SHARED / "datasets" / "aquarium", SHARED / "datasets" / "bccd"
 
@@ -101,7 +99,12 @@ def speed():
 
 
 def gpu():
-    race_steps("yolov3", 16, "cuda", 40, 3)
+    import torch
+
+    if torch.cuda.is_available():
+        race_steps("yolov3", 16, "cuda", 40, 3)
+    else:
+        print("training on a GPU: not timed, since torch sees none")
 
 
 def train_and_score(data, *flags, splits=("val",)):
@@ -136,10 +139,5 @@ def accuracy():
     train_and_score(BCCD, "--time", "2m", splits=("val", "test"))
 
 
-def main(parts=("speed", "accuracy")):
-    for part in parts:
-        {"speed": speed, "gpu": gpu, "accuracy": accuracy}[part]()
-
-
 if __name__ == "__main__":
-    main(*filter(None, [sys.argv[1:]]))
+    run_parts(speed, gpu, accuracy)

@@ -72,7 +72,7 @@ def random_targets(seed, count=12):
         rng.uniform(0, SIZE, (count, 2)),
         rng.uniform(1, 70, (count, 2)),
     ]
-    return np.column_stack(columns).astype(np.float32)
+    return np.column_stack(columns).astype(np.float32)[columns[0].argsort(stable=True)]
 
 
 @given(
@@ -133,6 +133,21 @@ def test_the_darknet_loss_has_the_gradient_that_darknet_writes():
     np.testing.assert_allclose(
         flatten_heads([output.grad for output in outputs], 3), expected / 2, atol=1e-5
     )
+
+
+def test_the_default_loss_leaves_alone_a_good_box_that_is_no_positive():
+    outputs, targets = random_outputs(), random_targets(3, 200)
+    batch, layout = Batch(np.zeros((2, 64, 96, 3)), targets), Layout(GRAPH, torch.device("cpu"))
+    LOSSES["default"](outputs, batch, layout)["loss"].backward()
+    logits = flatten_heads(outputs, 3).detach().numpy()
+    predicted = cxcywh_to_xyxy(decode_boxes(logits, GRAPH.priors(SIZE)))
+    overlap = iou(predicted[:, :, None], cxcywh_to_xyxy(targets[:, 2:]))
+    is_good = (overlap * (targets[:, 0] == np.arange(2)[:, None, None]) > 0.6).any(axis=-1)
+    pairs, is_positive = assigners.assign_default(targets, GRAPH.slots(SIZE)), is_good & False
+    is_positive[pairs.images, pairs.candidates] = True
+    assert (is_good & ~is_positive).any() and (is_good & is_positive).any()
+    gradient = flatten_heads([output.grad for output in outputs], 3)[..., 4].numpy()
+    np.testing.assert_array_equal(gradient == 0, is_good & ~is_positive)
 
 
 @pytest.mark.parametrize("recipe", LOSSES)

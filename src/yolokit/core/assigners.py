@@ -18,7 +18,8 @@ from yolokit.core.heads import Head, Priors
 
 MAX_SIDE_RATIO = 4.0
 """An anchor fits a box if neither side is this many times longer or shorter than the box's."""
-CLASSIC_IGNORE_IOU = 0.5
+CLASSIC_IGNORE_IOU = 0.5  # of shapes
+DEFAULT_IGNORE_IOU = 0.6  # of boxes
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,18 +99,13 @@ def ignored_by_classic(targets: Array, slots: Slots) -> Pairs:
     return _pairs(targets, slots, _closeness(targets, slots) > CLASSIC_IGNORE_IOU)
 
 
-def ignored_by_darknet(targets: Array, predicted_cxcywh: Array, threshold: Array) -> Array:
-    """No negatives: [batch, candidates] whose predicted box overlaps a labelled one enough.
+def ignored_by_overlap(truth_cxcywh: Array, predicted_cxcywh: Array, threshold: Array) -> Array:
+    """No negatives: one image's [candidates] whose predicted box overlaps a labelled one enough.
 
-    `predicted_cxcywh` is [batch, candidates, 4]; `threshold` is one IoU, or one a candidate.
+    The boxes are [boxes, 4] and [candidates, 4]; `threshold` is one IoU, or one a candidate.
     """
-    truth_xyxy = cxcywh_to_xyxy(targets[:, None, 2:6])
-    # Image by image: all pairs at once would take boxes * batch * candidates of memory.
-    ignored = [
-        (iou(truth_xyxy[targets[:, 0] == image], predicted_xyxy) > threshold).any(axis=0)
-        for image, predicted_xyxy in enumerate(cxcywh_to_xyxy(predicted_cxcywh))
-    ]
-    return namespace(targets).stack(ignored)
+    overlap = iou(cxcywh_to_xyxy(truth_cxcywh[:, None]), cxcywh_to_xyxy(predicted_cxcywh))
+    return (overlap > threshold).any(axis=0)
 
 
 def last_of_each(pairs: Pairs) -> Pairs:

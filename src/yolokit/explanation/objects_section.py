@@ -14,7 +14,8 @@ from yolokit.reports.page import Html, join, note, section, table, tag
 
 _MAX_LISTED = 12  # ignored candidates; the picture shows them all
 _RULES = {
-    "default": "Positives: every anchor within a factor of 4 of the box, and always the closest.",
+    "default": "Positives: every anchor within a factor of 4 of the box, and always the closest. "
+    "Ignored: boxes already over IoU 0.6.",
     "classic": "Positives: each head's closest anchor. Ignored: others with shape IoU over 0.5.",
     "darknet": "Positive: the closest anchor of all. Ignored: boxes already over ignore_thresh.",
 }

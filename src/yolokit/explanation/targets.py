@@ -51,8 +51,6 @@ def _spared(recipe: str, target: Floats, slots: assigners.Slots, trace: Trace) -
     """The candidates that one [1, 6] target keeps from being negatives."""
     if recipe == "classic":
         return assigners.ignored_by_classic(target, slots).candidates
-    if recipe == "darknet":
-        thresholds = trace.detector.model.graph.ignore_ious(trace.detector.model.size)
-        ignored = assigners.ignored_by_darknet(target, trace.input_cxcywh[None], thresholds)
-        return np.flatnonzero(ignored)
-    return np.empty(0, np.intp)
+    model, is_darknet = trace.detector.model, recipe == "darknet"
+    least = model.graph.ignore_ious(model.size) if is_darknet else assigners.DEFAULT_IGNORE_IOU
+    return np.flatnonzero(assigners.ignored_by_overlap(target[:, 2:], trace.input_cxcywh, least))

@@ -26,7 +26,7 @@ _ORDER, _SIZE, _IMAGE = range(3)  # separate random streams
 
 class Batch(NamedTuple):
     images: Pixels  # [batch, height, width, channels]
-    targets: Floats  # [boxes, 6] `image class cx cy w h`, float32, the box in input pixels
+    targets: Floats  # [boxes, 6] `image class cx cy w h`, in input pixels, in image order
 
     @property
     def size(self) -> Size:

@@ -54,7 +54,7 @@ class Learner:
         is_plain = hardware.world == settings.accumulate == 1 and not settings.multi_scale
         self._wants_graph = hardware.device.type == "cuda" and is_plain
         self._layout = Layout(model.graph, hardware.device)
-        self._optimizers = build_optimizers(network.parameters(), settings, hardware.dtype)
+        self._optimizers = build_optimizers(network, settings, hardware.dtype)
         self._scaler = torch.GradScaler(
             hardware.device.type, enabled=hardware.dtype == torch.float16
         )

@@ -14,11 +14,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from yolokit.core.assigners import (
+    DEFAULT_IGNORE_IOU,
     Pairs,
     Slots,
     assign_darknet,
     assign_default,
-    ignored_by_darknet,
+    ignored_by_overlap,
     last_of_each,
 )
 from yolokit.core.boxes import Size, centre_distance_ratio, cxcywh_to_xyxy, iou
@@ -69,6 +70,15 @@ class Layout:
             self.send(batch.targets[pairs.rows]),
         )
 
+    def ignored(self, logits: Tensor, batch: Batch, threshold: Tensor | float) -> Tensor:
+        """[batch, candidates] whose predicted box has an IoU above `threshold` with a label."""
+        predicted = decode_boxes(logits.detach()[..., :OBJECTNESS].float(), self.priors(batch.size))
+        # Image by image, since all pairs at once would take much memory. The boxes are counted
+        # in numpy, which spares the wait for a GPU.
+        counts = np.bincount(batch.targets[:, 0].astype(int), minlength=len(logits))
+        images = zip(self.send(batch.targets)[:, 2:].split(counts.tolist()), predicted, strict=True)
+        return torch.stack([ignored_by_overlap(*boxes, threshold) for boxes in images])
+
 
 def default_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures:
     """DIoU for boxes, and cross entropy for classes and for an objectness that predicts IoU."""
@@ -79,12 +89,11 @@ def default_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures
     boxes = cxcywh_to_xyxy(decode_boxes(positives, priors)), cxcywh_to_xyxy(truth[:, 2:])
     overlap = iou(*boxes)
     wanted = _objectness_targets(overlap.detach(), layout.send(pairs.rows), len(batch.targets))
-    # Cross entropy is softplus(x) - target * x, and the target is zero but at the positives.
-    everywhere = F.softplus(logits[..., OBJECTNESS].float()).sum()
+    ignored = layout.ignored(logits, batch, DEFAULT_IGNORE_IOU)
     return _per_image(
         len(logits),
         box=_BOX_WEIGHT * (1 - overlap + centre_distance_ratio(*boxes)).sum(),
-        objectness=everywhere - (wanted * positives[:, OBJECTNESS]).sum(),
+        objectness=_objectness_entropy(logits, index, wanted, ignored),
         classes=_CLASS_WEIGHT * _class_entropy(positives, truth),
     )
 
@@ -108,17 +117,11 @@ def darknet_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures
     )
     sides = positives[:, 2:4].sigmoid() if priors.new_coords else positives[:, 2:4]
     emphasis = 2 - truth[:, 4] * truth[:, 5] / math.prod(batch.size)  # small boxes count double
-
-    predicted = decode_boxes(logits.detach(), layout.priors(batch.size))
-    negative = ~ignored_by_darknet(
-        layout.send(batch.targets), predicted, layout.ignore_ious(batch.size)
-    )
-    negative[index] = False
+    ignored = layout.ignored(logits, batch, layout.ignore_ious(batch.size))
     return _per_image(
         len(logits),
         box=(emphasis[:, None] * (centres + (sides - wanted[:, 2:]) ** 2 / 2)).sum(),
-        objectness=F.softplus(-positives[:, OBJECTNESS]).sum()
-        + (F.softplus(logits[..., OBJECTNESS]) * negative).sum(),
+        objectness=_objectness_entropy(logits, index, 1.0, ignored),
         classes=_class_entropy(positives, truth),
     )
 
@@ -132,6 +135,16 @@ def classic_loss(outputs: list[Tensor], batch: Batch, layout: Layout) -> Figures
     ]
     named = {f"head{n}/{name}": one[name] for n, one in enumerate(heads) for name in one}
     return {"loss": torch.stack([one["loss"] for one in heads]).sum(), **named}
+
+
+def _objectness_entropy(
+    logits: Tensor, index: tuple[Tensor, Tensor], wanted: Tensor | float, ignored: Tensor
+) -> Tensor:
+    """Against `wanted` at the positives' `index`, and zero at all else that is not `ignored`."""
+    objectness, counted = logits[..., OBJECTNESS].float(), ~ignored
+    counted[index] = True
+    # Cross entropy is softplus(x) - target * x.
+    return (F.softplus(objectness) * counted).sum() - (wanted * objectness[index]).sum()
 
 
 def _class_entropy(positives: Tensor, truth: Tensor) -> Tensor:

@@ -2,34 +2,44 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim import SGD, AdamW, Optimizer
 
+from yolokit.nn.network import Network
 from yolokit.training.settings import TrainSettings
+from yolokit.training.start import head_nodes
 
 _MOMENTUM = 0.9
-_MUON_GAIN = 0.2  # gives Muon's steps the size of AdamW's, so that one rate serves both
+_MUON_GAIN = 0.4  # at 0.2, Muon's steps have the size of AdamW's; it learns more with longer ones
 _MUON_MAX_COST = 2**25  # multiplications in one product; for larger kernels a step gets slow
 _LARGE_KERNEL_RATE = 0.15  # of the rate: AdamW's steps add up over a wide kernel's inputs
+_HEAD_RATE, _NARROW_HEAD = 5.0, 128  # times the rate, and less for heads of more inputs than this
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Keller Jordan's coefficients
 _NEWTON_SCHULZ_STEPS = 5
 
 
 def build_optimizers(
-    parameters: Iterable[Tensor], settings: TrainSettings, dtype: torch.dtype
+    network: Network, settings: TrainSettings, dtype: torch.dtype
 ) -> list[Optimizer]:
     """Optimisers that between them hold every parameter. `dtype` is the device's fastest."""
-    by_role = defaultdict(list)
-    for parameter in parameters:
-        by_role[_role(parameter, with_muon=settings.optimizer == "muon")].append(parameter)
+    with_muon = settings.optimizer == "muon"
+    # The heads have the most to learn, and Muon would hold all their rows to one pace.
+    heads = [str(node.layer) for node in head_nodes(network.graph) if with_muon]
+    by_role, head_groups = defaultdict(list), []
+    for name, layer in network.layers.items():
+        for parameter in layer.parameters():
+            if name in heads:
+                head_groups.append(_head_group(parameter))
+            else:
+                by_role[_role(parameter, with_muon=with_muon)].append(parameter)
     groups: list[dict[str, Any]] = [
         {"params": by_role["kernel"]},
         {"params": by_role["vector"], "weight_decay": 0.0},
         {"params": by_role["large kernel"], "rate_share": _LARGE_KERNEL_RATE},
+        *head_groups,
     ]
     shared: dict[str, Any] = {"lr": settings.rate, "weight_decay": settings.weight_decay}
     if settings.optimizer == "sgd":
@@ -42,6 +52,11 @@ def set_rate(optimizer: Optimizer, lr: float) -> None:
     """Set the learning rate of the next step."""
     for group in optimizer.param_groups:
         group["lr"] = lr * group.get("rate_share", 1)
+
+
+def _head_group(parameter: Tensor) -> dict[str, Any]:
+    share = _HEAD_RATE * min(1, _NARROW_HEAD / parameter[0].numel())
+    return {"params": [parameter], "rate_share": share, "weight_decay": 0.0}
 
 
 def _role(parameter: Tensor, *, with_muon: bool) -> str:

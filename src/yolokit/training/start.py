@@ -87,7 +87,7 @@ def keeps_statistics(model: Model) -> bool:
 def trained_layers(model: Model) -> int:
     """How many of the first layers have weights, and no head among them."""
     missing = [n for n, _ in model.graph.convolutions() if f"{n}.kernel" not in model.weights]
-    return min(missing + [node.layer for node in _head_nodes(model.graph)])
+    return min(missing + [node.layer for node in head_nodes(model.graph)])
 
 
 def _cfg_changes(model: Model, heads: Sequence[Head]) -> dict[int, dict[str, object]]:
@@ -96,13 +96,13 @@ def _cfg_changes(model: Model, heads: Sequence[Head]) -> dict[int, dict[str, obj
         -1: {**model.size._asdict(), "letter_box": letterboxed}
     }
     layers = head_layers(model.cfg)
-    for node, layer, head in zip(_head_nodes(model.graph), layers, heads, strict=True):
+    for node, layer, head in zip(head_nodes(model.graph), layers, heads, strict=True):
         changes[node.layer] = {"filters": head.channels}
         changes[layer] = {"classes": head.classes, "anchors": format_anchors(head.anchors)}
     return changes
 
 
-def _head_nodes(graph: Graph) -> list[Node]:
+def head_nodes(graph: Graph) -> list[Node]:
     """The convolution that feeds each head."""
     nodes = [graph.nodes[value - 1] for value in graph.outputs if value]
     plain = [n for n in nodes if isinstance(n.operation, Conv) and not n.operation.batch_norm]
@@ -153,7 +153,7 @@ def _head_weights(
     old_rows = np.r_[:FIRST_CLASS, FIRST_CLASS + inherited[inherited >= 0]]
     new_rows = np.r_[:FIRST_CLASS, FIRST_CLASS + np.flatnonzero(inherited >= 0)]
     shapes, weights = graph.weight_shapes(), {}
-    for old_head, head, node in zip(old.graph.heads, graph.heads, _head_nodes(graph), strict=True):
+    for old_head, head, node in zip(old.graph.heads, graph.heads, head_nodes(graph), strict=True):
         by_anchor = len(head.mask), FIRST_CLASS + head.classes, -1
         kernel = 0.1 * _new_weight("kernel", shapes[f"{node.layer}.kernel"], rng).reshape(by_anchor)
         bias = np.zeros(head.channels, np.float32).reshape(by_anchor)
