@@ -67,13 +67,15 @@ def test_engines_are_freed_without_the_cycle_collector(small_model):
         gc.enable()
 
 
-@pytest.mark.parametrize(("width", "height"), [(32, 32), (52, 26), (30, 46)])
-def test_winograd_convolutions_match_darknet(tmp_path, width, height):
-    cfg = net(width, height) + conv(128, stride=2) + conv(136) + conv(128) + head()
+# Tiles of 4, whole and cut short; then a map so small that it gets tiles of 2.
+@pytest.mark.parametrize(("width", "height"), [(32, 32), (52, 26), (30, 46), (22, 14)])
+def test_winograd_convolutions_and_the_layers_between_match_darknet(tmp_path, width, height):
+    block = conv(136, size=1) + conv(128) + "[shortcut]\nfrom=-4\n[route]\nlayers=-1,-3,0\n"
+    cfg = net(width, height) + conv(128, stride=2) + conv(136) + block + head()
     weights, pixels = write_model(tmp_path / "x.weights", cfg), scene(width, height)
     detector = yolokit.load(weights, engine="openvino", precision="float32")
     graph = engine_onnx(detector.model, winograd=True).graph
-    assert sum(node.op_type == "Conv" for node in graph.node) == 2  # the first and the head's
+    assert sum(node.op_type == "Conv" for node in graph.node) == 1  # the first
     expected = darknet_rows(weights, pixels)
     np.testing.assert_allclose(our_rows(detector, pixels), expected, rtol=5e-3, atol=5e-3)
 

@@ -17,7 +17,10 @@ from yolokit.core.heads import FIRST_CLASS
 from yolokit.core.model import Int8Plan, Model, Step, folded
 from yolokit.formats.onnx_builder import OnnxBuilder
 from yolokit.formats.onnx_int8 import emit_int8_weights, emit_rounding
-from yolokit.formats.onnx_winograd import emit_winograd, winograd_pays
+from yolokit.formats.onnx_tables import Tables
+
+# These work on each cell alone and have the channels as axis 1, so they also fit tables.
+_CELL_BY_CELL = op.Activation | op.Add | op.Concat | op.Slice
 
 
 class KernelsApart(OnnxBuilder):
@@ -84,25 +87,29 @@ def emit_values(
     winograd: bool = False,
 ) -> list[str]:
     """Like `emit_network`, but returns every value. `winograd` needs one image of fixed size."""
-    values, plan = [image], model.int8 or Int8Plan((), {})
+    values, tables, plan = [image], Tables(builder), model.int8 or Int8Plan((), {})
     steps = {**plan.steps, 0: Step(1 / 255 / image_scale, 0)}  # the image is whole bytes already
     rounded = cache(lambda value: emit_rounding(builder, values[value], steps[value]))
     for node, size in zip(model.graph.nodes, model.graph.sizes(model.size)[1:], strict=True):
         in_bytes = node.layer in plan.layers and all(value in steps for value in node.inputs)
         inputs = [rounded(value) if in_bytes else values[value] for value in node.inputs]
-        if isinstance(node.operation, op.Conv):
+        if isinstance(conv := node.operation, op.Conv):
             kernel, bias = folded(model.weights, node.layer)
             # Scaling the kernel keeps the pixels exact in bfloat16.
             kernel = kernel * image_scale if node.inputs == (0,) else kernel
-            if winograd and winograd_pays(node.operation, size):
-                values.append(emit_winograd(builder, inputs[0], node.layer, kernel, bias, size))
+            if winograd and tables.suits(conv, inputs[0], size):
+                values.append(tables.convolve(conv, node.layer, inputs[0], kernel, bias, size))
                 continue
             step = steps[node.inputs[0]] if in_bytes else None
             inputs += _emit_weights(builder, node.layer, kernel, bias, step)
         else:
             for place in (place for place, value in enumerate(node.inputs) if value == 0):
                 inputs[place] = builder.add("Mul", inputs[place], builder.constant(image_scale))
-        values.append(_emit(builder, node, inputs, size))
+        if isinstance(node.operation, _CELL_BY_CELL) and any(x in tables for x in inputs):
+            table = _emit(builder, node, [tables.table(x, size) for x in inputs], size)
+            values.append(tables.feature_map(table, size))
+        else:
+            values.append(_emit(builder, node, inputs, size))
     return values
 
 

@@ -1,8 +1,8 @@
-"""3x3 convolutions by Winograd's F(4x4, 3x3), which takes a quarter of the multiplications.
+"""3x3 convolutions by Winograd's method, which takes a half or a quarter of the multiplications.
 
-Each 4x4 *tile* of the output comes from a 6x6 patch of the input. Transformed, a patch meets
-the kernel point by point, so the convolution is 36 matrix products over the channels. The
-transforms magnify rounding errors: this is for float32 only.
+Each m x m *tile* of the output comes from a *patch* of the input that is two cells wider.
+Transformed, a patch meets the kernel point by point, so the convolution is one matrix product
+over the channels for each point. The transforms magnify rounding errors: this is for float32 only.
 """
 
 import math
@@ -14,81 +14,80 @@ from yolokit.core.boxes import Size
 from yolokit.core.operations import Conv
 from yolokit.formats.onnx_builder import OnnxBuilder
 
-_TILE, _PATCH = 4, 6
-_POINTS = _PATCH**2
-# Lavin and Gray's B^T, G and A^T, along one axis.
-_INPUT = [
-    [4, 0, -5, 0, 1, 0],
-    [0, -4, -4, 1, 1, 0],
-    [0, 4, -4, -1, 1, 0],
-    [0, -2, -1, 2, 1, 0],
-    [0, 2, -1, -2, 1, 0],
-    [0, 4, 0, -5, 0, 1],
-]
-_KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_OUTPUT = [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
-
 _MIN_CHANNELS = 128  # with fewer, the transforms cost what the products save
-_MIN_TILES = 16  # with fewer, so does reading a kernel that is four times as large
-_MAX_CHANNEL_PAIRS = 256 * 512  # such a kernel grows to 19 MB
+_MIN_TILES = 16  # with fewer, so does reading the larger kernel
+# For each side of a tile, the most channels times filters. Tiles of 4 make a kernel four times
+# as large, here 19 MB, and tiles of 2 make it 1.8 times as large.
+_MAX_PAIRS = {4: 256 * 512, 2: math.inf}
+_POINTS = (0, 1, -1, 2, -2)  # where Toom and Cook's polynomials are evaluated, besides infinity
 
 
-def winograd_pays(conv: Conv, size: Size) -> bool:
-    """Whether it fits a convolution whose output has `size`, and is faster."""
+def winograd_tile(conv: Conv, size: Size) -> int | None:
+    """The side of the tiles that speed up a convolution whose output has `size`, if any do."""
     form = conv.size, conv.stride_yx, conv.padding, conv.dilation, conv.groups
-    return (
-        form == (3, (1, 1), 1, 1, 1)
-        and min(conv.filters, conv.in_channels) >= _MIN_CHANNELS
-        and conv.filters * conv.in_channels <= _MAX_CHANNEL_PAIRS
-        and math.prod(_tile_grid(size)) >= _MIN_TILES
-    )
+    if form != (3, (1, 1), 1, 1, 1) or min(conv.filters, conv.in_channels) < _MIN_CHANNELS:
+        return None
+    for tile, max_pairs in _MAX_PAIRS.items():
+        has_enough = math.prod(_tile_grid(size, tile)) >= _MIN_TILES
+        if has_enough and conv.filters * conv.in_channels <= max_pairs:
+            return tile
+    return None
 
 
 def emit_winograd(
-    builder: OnnxBuilder, x: str, layer: int, kernel: Floats, bias: Floats, size: Size
+    builder: OnnxBuilder, table: str, name: str, kernel: Floats, size: Size, tile: int
 ) -> str:
-    """Add the convolution of one [1, channels, rows, columns] image of `size`."""
+    """Add the convolution of one image of `size`, from [cells, channels] to [cells, filters].
+
+    `kernel` is [filters, channels, 3, 3], and `name` that of the constant that it becomes.
+    """
     add, integers = builder.add, builder.integers
-    (filters, channels), grid = kernel.shape[:2], _tile_grid(size)
+    (filters, channels), patch = kernel.shape[:2], tile + 2
 
-    def transform(matrix: list[list[int]], value: str) -> str:
-        both_axes = builder.constant(np.kron(matrix, matrix))
-        return add("MatMul", both_axes, add("Reshape", value, integers(_POINTS, -1)))
+    def transform(matrix: Floats, value: str) -> str:
+        by_point = add("Reshape", value, integers(patch**2, -1))
+        return add("MatMul", builder.constant(_on_both_axes(matrix)), by_point)
 
-    def pick(value: str, cells: Integers, depth: int) -> str:
-        table = add("Reshape", value, integers(-1, depth))
-        return add("Gather", table, builder.constant(cells.ravel(), np.int32))
+    def pick(value: str, rows: Integers) -> str:
+        return add("Gather", value, builder.constant(rows.ravel(), np.int32))
 
-    right, below = (_TILE * tiles + 1 - side for tiles, side in zip(grid, size, strict=True))
-    x = add("Transpose", x, perm=[0, 2, 3, 1])
-    x = add("Pad", x, integers(0, 1, 1, 0, 0, below, right, 0))
-    x = transform(_INPUT, pick(x, _patch_cells(grid), channels))
-    x = add("Reshape", x, integers(_POINTS, -1, channels))
-    x = add("MatMul", x, builder.constant(_transformed(kernel), name=f"{layer}.kernel"))
-    x = pick(transform(_OUTPUT, x), _output_cells(size, grid), filters)
-    x = add("Reshape", x, integers(1, size.height, size.width, filters))
-    x = add("Transpose", x, perm=[0, 3, 1, 2])
-    return add("Add", x, builder.constant(bias[None, :, None, None]))
+    taps = kernel.transpose(2, 3, 1, 0).reshape(9, -1)
+    kernels = (_on_both_axes(_evaluation(patch, 3)) @ taps).reshape(-1, channels, filters)
+    x = pick(add("Pad", table, integers(0, 0, 1, 0)), _patch_cells(size, tile))
+    x = transform(np.linalg.inv(_evaluation(patch, patch)).T, x)
+    x = add("Reshape", x, integers(patch**2, -1, channels))
+    x = add("MatMul", x, builder.constant(kernels, name=name))
+    x = add("Reshape", transform(_evaluation(patch, tile).T, x), integers(-1, filters))
+    return pick(x, _output_cells(size, tile))
 
 
-def _tile_grid(size: Size) -> Size:
-    return Size(*(math.ceil(side / _TILE) for side in size))
+def _evaluation(points: int, terms: int) -> Floats:
+    """[points, terms]: from a polynomial's coefficients to its values. Infinity takes the last."""
+    finite = np.vander(_POINTS[: points - 1], terms, increasing=True)
+    return np.vstack([finite, np.eye(terms)[-1]])
 
 
-def _transformed(kernel: Floats) -> Floats:
-    """[filters, channels, 3, 3] to [36, channels, filters]."""
-    taps = kernel.transpose(2, 3, 1, 0)
-    both_axes = np.kron(_KERNEL, _KERNEL).astype(np.float32)
-    return (both_axes @ taps.reshape(9, -1)).reshape(_POINTS, *taps.shape[2:])
+def _on_both_axes(matrix: Floats) -> Floats:
+    return np.kron(matrix, matrix).astype(np.float32)
 
 
-def _patch_cells(grid: Size) -> Integers:
-    """[6, 6, tile rows, tile columns]: the cell of the padded input that each point reads."""
-    y, x, row, column = np.ogrid[:_PATCH, :_PATCH, : grid.height, : grid.width]
-    return (_TILE * row + y) * (_TILE * grid.width + 2) + _TILE * column + x
+def _tile_grid(size: Size, tile: int) -> Size:
+    return Size(*(math.ceil(side / tile) for side in size))
 
 
-def _output_cells(size: Size, grid: Size) -> Integers:
-    """[rows, columns]: where each output lies among [4, 4, tile rows, tile columns]."""
-    (row, y), (column, x) = (divmod(axis, _TILE) for axis in np.ogrid[: size.height, : size.width])
-    return ((y * _TILE + x) * grid.height + row) * grid.width + column
+def _patch_cells(size: Size, tile: int) -> Integers:
+    """[patch, patch, tile rows, tile columns]: the cell that each point reads.
+
+    Outside the image, that is the row of zeros after the last cell.
+    """
+    grid, outside = _tile_grid(size, tile), math.prod(size)
+    cells = np.arange(outside).reshape(size.height, size.width)
+    y, x, row, column = np.ogrid[: tile + 2, : tile + 2, : grid.height, : grid.width]
+    return np.pad(cells, (1, tile), constant_values=outside)[tile * row + y, tile * column + x]
+
+
+def _output_cells(size: Size, tile: int) -> Integers:
+    """[rows, columns]: where each output lies among [tile, tile, tile rows, tile columns]."""
+    grid = _tile_grid(size, tile)
+    (row, y), (column, x) = (divmod(axis, tile) for axis in np.ogrid[: size.height, : size.width])
+    return ((y * tile + x) * grid.height + row) * grid.width + column

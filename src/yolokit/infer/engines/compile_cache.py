@@ -21,6 +21,7 @@ _SOURCES = (
     "formats/onnx_builder.py",
     "formats/onnx_emitter.py",
     "formats/onnx_int8.py",
+    "formats/onnx_tables.py",
     "formats/onnx_winograd.py",
     "core/model.py",
     "infer/engines/openvino.py",
