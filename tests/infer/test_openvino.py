@@ -1,8 +1,10 @@
 import gc
+import itertools
 import os
 import subprocess
 import sys
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from tests.support.models import conv, head, net, write_model
 from tests.support.pictures import scene
 from tests.support.references import darknet_rows, our_rows
 from yolokit.formats.onnx_emitter import engine_onnx
+from yolokit.infer.engines import openvino
 from yolokit.infer.engines.compile_cache import without_cache
 
 # Each thread's first call comes at the same moment, in a process that has made no tensor yet.
@@ -54,6 +57,29 @@ def test_without_cache_neither_reads_nor_writes(small_model, tmp_path, monkeypat
     assert [path.read_bytes()[:7] for path in entry.parent.iterdir()] == [b"damaged"]
     yolokit.load(small_model, engine="openvino", threads=2)
     assert b"damaged" not in [path.read_bytes()[:7] for path in entry.parent.iterdir()]
+
+
+@pytest.mark.parametrize("failing", [1, 3, 5, 9, 14, 20])
+def test_a_write_that_fails_once_leaves_no_entry_that_is_used(
+    small_model, tmp_path, monkeypatch, failing
+):
+    def export_badly(compiled, file):
+        def write(data):
+            if next(calls) == failing:
+                raise OSError("the disk is full")
+            return file.write(data)
+
+        export(compiled, SimpleNamespace(write=write, seek=file.seek))
+
+    export, calls, pixels = openvino._export, itertools.count(1), scene(96, 64)
+    monkeypatch.setenv("YOLOKIT_CACHE", str(tmp_path))
+    monkeypatch.setattr(openvino, "_export", export_badly)
+    first = yolokit.load(small_model, engine="openvino")
+    (entry,) = (tmp_path / "compiled").iterdir()
+    cut_size = entry.stat().st_size
+    second = yolokit.load(small_model, engine="openvino")
+    assert entry.stat().st_size > cut_size
+    np.testing.assert_array_equal(our_rows(second, pixels), our_rows(first, pixels))
 
 
 def test_engines_are_freed_without_the_cycle_collector(small_model):

@@ -75,7 +75,7 @@ def decode_frames(
     interval = 1 / float(stream.average_rate or _FALLBACK_RATE)
     converter, start = VideoReformatter(), None
     for number, frame in enumerate(_decoded(container, stream, source, live)):
-        time = number * interval if frame.pts is None else frame.time
+        time = number * interval if frame.time is None else frame.time
         start = time if start is None else start
         yield Frame(_upright(frame, converter), source, number, time - start)
 

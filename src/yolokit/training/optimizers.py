@@ -28,7 +28,8 @@ def build_optimizers(
     with_muon = settings.optimizer == "muon"
     # The heads have the most to learn, and Muon would hold all their rows to one pace.
     heads = [str(node.layer) for node in head_nodes(network.graph) if with_muon]
-    by_role, head_groups = defaultdict(list), []
+    by_role: dict[str, list[Tensor]] = defaultdict(list)
+    head_groups = []
     for name, layer in network.layers.items():
         for parameter in layer.parameters():
             if name in heads:

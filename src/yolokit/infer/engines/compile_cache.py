@@ -1,21 +1,24 @@
 """Compiled models kept between runs. The cache only ever saves time: its faults are misses."""
 
 import contextlib
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import xxhash
 
 from yolokit.core.cache import cache_folder
 from yolokit.core.errors import YolokitError
-from yolokit.core.files import write_atomically
+from yolokit.core.files import atomic_path
 from yolokit.core.model import Model
 from yolokit.formats.weights import StoredWeights
 
 MAX_CACHE_BYTES = 2 * 2**30
+_CHECKSUM_BYTES = 8  # at the end of an entry
 # A change in these changes the result.
 _SOURCES = (
     "formats/onnx_builder.py",
@@ -62,30 +65,29 @@ def cache_key(model: Model, *compiler_settings: object) -> str | None:
 
 def read_cached(key: str) -> np.ndarray | None:
     """The bytes stored under `key`, if they are still exactly as they were stored."""
+    path = cache_folder("compiled") / key
     with contextlib.suppress(OSError, ValueError):  # an empty file cannot be mapped
-        for path in cache_folder("compiled").glob(f"{key}.*"):
-            # Mapped, not copied: entries are only ever replaced whole.
-            content = np.memmap(path, np.uint8, "c")
-            if path.suffix == _checksum_suffix(content.data):
-                with contextlib.suppress(OSError):
-                    os.utime(path)  # the least recently used go first
-                return content
-            path.unlink()
+        # Mapped, not copied: entries are only ever replaced whole.
+        content, checksum = np.split(np.memmap(path, np.uint8, "c"), [-_CHECKSUM_BYTES])
+        if checksum.tobytes() == xxhash.xxh3_64_digest(content.data):
+            with contextlib.suppress(OSError):
+                os.utime(path)  # the least recently used go first
+            return content
     return None
 
 
-def write_cached(key: str, content: bytes | memoryview) -> None:
-    """Store bytes under `key`, and drop the oldest entries past the cache's size limit."""
+def write_cached(key: str, write: Callable[[BinaryIO], object]) -> None:
+    """Store what `write` puts in a file, and drop the oldest entries past the cache's limit."""
     folder = cache_folder("compiled")
     with contextlib.suppress(OSError, YolokitError):
-        write_atomically(folder / (key + _checksum_suffix(content)), content)
+        with atomic_path(folder / key) as path:
+            with path.open("wb") as file:
+                write(file)
+            with path.open("rb+") as file:
+                file.write(hashlib.file_digest(file, xxhash.xxh3_64).digest())
         entries = [(path.stat(), path) for path in folder.iterdir()]
         total = 0
         for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
             total += status.st_size
             if total > MAX_CACHE_BYTES:
                 path.unlink()
-
-
-def _checksum_suffix(content: bytes | memoryview) -> str:
-    return "." + xxhash.xxh3_64_hexdigest(content)

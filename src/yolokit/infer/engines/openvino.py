@@ -5,9 +5,9 @@ import io
 import os
 import re
 from collections import deque
-from functools import cache
+from functools import cache, partial
 from threading import Lock, RLock
-from typing import Any
+from typing import Any, BinaryIO
 
 from yolokit.core.arrays import Pixels
 from yolokit.core.errors import YolokitError
@@ -116,10 +116,18 @@ def _compile(model: Model, config: dict[str, Any]) -> tuple[Any, object]:
     in_float32 = config["INFERENCE_PRECISION_HINT"] == _TYPES["float32"] and not model.int8
     compiled = core.compile_model(_network(model, winograd=in_float32), "CPU", config)
     if key:
-        stream = io.BytesIO()
-        compiled.export_model(stream)
-        write_cached(key, stream.getbuffer())
+        write_cached(key, partial(_export, compiled))
     return compiled, None
+
+
+def _export(compiled: Any, file: BinaryIO) -> None:
+    """OpenVINO writes only to a BytesIO, which for yolov3 would cost a second and 500 MB.
+
+    It hides a failed write, but then leaves its header empty, so that the import fails.
+    """
+    stream = io.BytesIO()
+    vars(stream).update(write=file.write, seek=file.seek)
+    compiled.export_model(stream)
 
 
 def _network(model: Model, *, winograd: bool) -> Any:
