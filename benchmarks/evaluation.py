@@ -1,9 +1,4 @@
-"""Scoring against pycocotools, and a whole evaluation against OpenCV 4 with pycocotools.
-
-python -m benchmarks.evaluation [scoring] [libraries] [whole]
-
-`libraries` needs hotcoco and faster-coco-eval in the peers' environment.
-"""
+"""Scoring against pycocotools, and a whole evaluation against OpenCV 4 with pycocotools."""
 
 import json
 from pathlib import Path

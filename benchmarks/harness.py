@@ -26,6 +26,8 @@ ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
     "YOLO_OFFLINE": "true",
     "YOLO_AUTOINSTALL": "false",
+    "YOLO_VERBOSE": "false",
+    "YOLO_CONFIG_DIR": str(WORK),
     "YOLOKIT_CACHE": str(WORK / "cache"),
     "PYTHONPATH": str(ROOT),
 }

@@ -106,6 +106,8 @@ def _apply(operation: op.Operation, inputs: list[Tensor]) -> Tensor:  # noqa: C9
     match operation:
         case op.MaxPool(size, stride_yx, before, after) if before == after <= size // 2:
             return F.max_pool2d(x, size, stride_yx, before)
+        case op.MaxPool(2, (2, 2), 0, 1):  # the usual one, which needs no padded copy
+            return F.max_pool2d(x, 2, ceil_mode=True)
         case op.MaxPool(size, stride_yx, before, after):
             padded = F.pad(x, [before, after, before, after], value=-math.inf)
             return F.max_pool2d(padded, size, stride_yx)
