@@ -1,7 +1,5 @@
 """Opening large datasets, against Ultralytics' first scan and pycocotools.
 
-python -m benchmarks.datasets [yolo] [coco] [growth]
-
 The inputs are generated once, which takes about a minute and 1.5 GB.
 """
 

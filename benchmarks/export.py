@@ -1,7 +1,4 @@
-"""INT8's accuracy and speed, and imported checkpoints against PyTorch-YOLOv3 itself.
-
-`python -m benchmarks.export [accuracy] [speed] [imports]` runs some parts only.
-"""
+"""INT8's accuracy and speed, and imported checkpoints against PyTorch-YOLOv3 itself."""
 
 import time
 from pathlib import Path

@@ -1,6 +1,6 @@
 """`yolokit serve` under 16 clients on loopback: its rate, its answers and its memory.
 
-The clients share the server's cores. `python -m benchmarks.serving rate` or `soak` runs one part.
+The clients share the server's cores.
 """
 
 import asyncio

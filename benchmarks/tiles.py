@@ -1,7 +1,4 @@
-"""`--tile` against SAHI driving the same detector, and what tiles and tracks cost.
-
-`python -m benchmarks.tiles speed`, `accuracy`, `sahi_accuracy`, `memory` or `tracks` runs one part.
-"""
+"""`--tile` against SAHI driving the same detector, and what tiles and tracks cost."""
 
 import json
 import logging

@@ -6,11 +6,13 @@ around each convolution.
 
 import math
 
+import numpy as np
+
 from yolokit.core.arrays import Floats
 from yolokit.core.boxes import Size
 from yolokit.core.operations import Conv
+from yolokit.core.winograd import Winograd, plan_winograd
 from yolokit.formats.onnx_builder import OnnxBuilder
-from yolokit.formats.onnx_winograd import emit_winograd, winograd_tile
 
 
 class Tables:
@@ -41,18 +43,30 @@ class Tables:
     def suits(self, conv: Conv, feature_map: str, size: Size) -> bool:
         """Whether a convolution whose output has `size` is faster on tables."""
         is_product = (conv.size, conv.stride_yx, conv.padding, conv.groups) == (1, (1, 1), 0, 1)
-        return feature_map in self if is_product else winograd_tile(conv, size) is not None
+        return feature_map in self if is_product else plan_winograd(conv, size) is not None
 
     def convolve(
         self, conv: Conv, layer: int, feature_map: str, kernel: Floats, bias: Floats, size: Size
     ) -> str:
         """Add a convolution that it `suits`, and return its feature map."""
         builder, table, name = self._builder, self.table(feature_map, size), f"{layer}.kernel"
-        if tile := winograd_tile(conv, size):
-            table = emit_winograd(builder, table, name, kernel, size, tile)
+        if plan := plan_winograd(conv, size):
+            table = self._winograd(plan, table, name, kernel)
         else:
             table = builder.add("MatMul", table, builder.constant(kernel[:, :, 0, 0].T, name=name))
         return self.feature_map(builder.add("Add", table, builder.constant(bias)), size)
+
+    def _winograd(self, plan: Winograd, table: str, name: str, kernel: Floats) -> str:
+        add, constant = self._builder.add, self._builder.constant
+        points, (filters, channels) = len(plan.of_patches), kernel.shape[:2]
+        kernels = plan.of_kernels @ kernel.transpose(2, 3, 1, 0).reshape(9, -1)
+        by_point = constant(kernels.reshape(points, channels, filters), name=name)
+        x = add("Pad", table, self._builder.integers(0, 0, 1, 0))
+        x = add("Gather", x, constant(plan.patch_cells, np.int32))
+        x = add("MatMul", constant(plan.of_patches), self._reshape(x, points, -1))
+        x = add("MatMul", self._reshape(x, points, -1, channels), by_point)
+        x = add("MatMul", constant(plan.of_products), self._reshape(x, points, -1))
+        return add("Gather", self._reshape(x, -1, filters), constant(plan.output_cells, np.int32))
 
     def _reshape(self, value: str, *shape: int) -> str:
         return self._builder.add("Reshape", value, self._builder.integers(*shape))

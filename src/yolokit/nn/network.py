@@ -8,8 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from yolokit.core import operations as op
+from yolokit.core.boxes import Size
 from yolokit.core.heads import flatten_heads
 from yolokit.core.model import BATCH_NORM_EPSILON, Model, Weights, folded
+from yolokit.core.winograd import plan_winograd
+from yolokit.nn import winograd
 
 
 class Convolution(nn.Module):
@@ -53,6 +56,10 @@ class Convolution(nn.Module):
 
     def _convolve(self, x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
         conv = self.conv
+        # GPUs have their own Winograd, and a fixed kernel is not worth transforming at each call.
+        is_slow = kernel.requires_grad and x.is_cpu and not torch.is_autocast_enabled("cpu")
+        if is_slow and (plan := plan_winograd(conv, Size(x.shape[3], x.shape[2]))):
+            return winograd.convolve(plan, x, kernel, bias)
         return F.conv2d(x, kernel, bias, conv.stride_yx, conv.padding, conv.dilation, conv.groups)
 
 

@@ -25,8 +25,8 @@ _SOURCES = (
     "formats/onnx_emitter.py",
     "formats/onnx_int8.py",
     "formats/onnx_tables.py",
-    "formats/onnx_winograd.py",
     "core/model.py",
+    "core/winograd.py",
     "infer/engines/openvino.py",
 )
 _in_use = ContextVar("compile_cache_in_use", default=True)

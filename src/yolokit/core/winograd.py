@@ -6,13 +6,14 @@ over the channels for each point. The transforms magnify rounding errors: this i
 """
 
 import math
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from yolokit.core.arrays import Floats, Integers
 from yolokit.core.boxes import Size
 from yolokit.core.operations import Conv
-from yolokit.formats.onnx_builder import OnnxBuilder
 
 _MIN_CHANNELS = 128  # with fewer, the transforms cost what the products save
 _MIN_TILES = 16  # with fewer, so does reading the larger kernel
@@ -22,8 +23,32 @@ _MAX_PAIRS = {4: 256 * 512, 2: math.inf}
 _POINTS = (0, 1, -1, 2, -2)  # where Toom and Cook's polynomials are evaluated, besides infinity
 
 
-def winograd_tile(conv: Conv, size: Size) -> int | None:
-    """The side of the tiles that speed up a convolution whose output has `size`, if any do."""
+class Winograd(NamedTuple):
+    """The constants of one convolution, on a *table* of [cells, channels] and a row of zeros."""
+
+    patch_cells: Integers  # [points * tiles] the table's row that each point of each patch reads
+    of_patches: Floats  # [points, points]
+    of_kernels: Floats  # [points, 9]
+    of_products: Floats  # [cells in a tile, points]
+    output_cells: Integers  # [cells] where each output lies among [cells in a tile, tiles]
+
+
+@lru_cache(maxsize=256)
+def plan_winograd(conv: Conv, size: Size) -> Winograd | None:
+    """For a convolution whose output has `size`; None where the plain way is the faster."""
+    if (tile := _best_tile(conv, size)) is None:
+        return None
+    patch = tile + 2
+    return Winograd(
+        _patch_cells(size, tile).ravel(),
+        _on_both_axes(np.linalg.inv(_evaluation(patch, patch)).T),
+        _on_both_axes(_evaluation(patch, 3)),
+        _on_both_axes(_evaluation(patch, tile).T),
+        _output_cells(size, tile).ravel(),
+    )
+
+
+def _best_tile(conv: Conv, size: Size) -> int | None:
     form = conv.size, conv.stride_yx, conv.padding, conv.dilation, conv.groups
     if form != (3, (1, 1), 1, 1, 1) or min(conv.filters, conv.in_channels) < _MIN_CHANNELS:
         return None
@@ -34,33 +59,6 @@ def winograd_tile(conv: Conv, size: Size) -> int | None:
     return None
 
 
-def emit_winograd(
-    builder: OnnxBuilder, table: str, name: str, kernel: Floats, size: Size, tile: int
-) -> str:
-    """Add the convolution of one image of `size`, from [cells, channels] to [cells, filters].
-
-    `kernel` is [filters, channels, 3, 3], and `name` that of the constant that it becomes.
-    """
-    add, integers = builder.add, builder.integers
-    (filters, channels), patch = kernel.shape[:2], tile + 2
-
-    def transform(matrix: Floats, value: str) -> str:
-        by_point = add("Reshape", value, integers(patch**2, -1))
-        return add("MatMul", builder.constant(_on_both_axes(matrix)), by_point)
-
-    def pick(value: str, rows: Integers) -> str:
-        return add("Gather", value, builder.constant(rows.ravel(), np.int32))
-
-    taps = kernel.transpose(2, 3, 1, 0).reshape(9, -1)
-    kernels = (_on_both_axes(_evaluation(patch, 3)) @ taps).reshape(-1, channels, filters)
-    x = pick(add("Pad", table, integers(0, 0, 1, 0)), _patch_cells(size, tile))
-    x = transform(np.linalg.inv(_evaluation(patch, patch)).T, x)
-    x = add("Reshape", x, integers(patch**2, -1, channels))
-    x = add("MatMul", x, builder.constant(kernels, name=name))
-    x = add("Reshape", transform(_evaluation(patch, tile).T, x), integers(-1, filters))
-    return pick(x, _output_cells(size, tile))
-
-
 def _evaluation(points: int, terms: int) -> Floats:
     """[points, terms]: from a polynomial's coefficients to its values. Infinity takes the last."""
     finite = np.vander(_POINTS[: points - 1], terms, increasing=True)
@@ -68,7 +66,7 @@ def _evaluation(points: int, terms: int) -> Floats:
 
 
 def _on_both_axes(matrix: Floats) -> Floats:
-    return np.kron(matrix, matrix).astype(np.float32)
+    return np.ascontiguousarray(np.kron(matrix, matrix), np.float32)
 
 
 def _tile_grid(size: Size, tile: int) -> Size:
