@@ -66,7 +66,8 @@ def street_video(height, frames):
         return path
     with atomic_path(path) as temporary, av.open(temporary, "w") as container:
         stream = container.add_stream("libx264", 30, options={"preset": "superfast"})
-        stream.width, stream.height, stream.thread_type = height * 16 // 9, height, "AUTO"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.thread_type = height * 16 // 9, height, "AUTO"
         for number, frame in zip(range(frames), _endless(VIDEO), strict=False):
             frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, 30), 0
             container.mux(stream.encode(frame))

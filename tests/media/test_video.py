@@ -31,8 +31,9 @@ def clip(request, tmp_path):
     name, codec, form, size, matrix, range_ = request.param
     with av.open(tmp_path / name, "w") as container:
         stream = container.add_stream(codec, 25)
-        stream.width, stream.height, stream.pix_fmt = *size, form
-        stream.codec_context.colorspace, stream.codec_context.color_range = matrix, range_
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = *size, form
+        encoder.colorspace, encoder.color_range = matrix, range_
         for _ in range(4):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(scene(*size), format="rgb24")))
         container.mux(stream.encode(None))

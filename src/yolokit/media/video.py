@@ -70,8 +70,9 @@ def decode_frames(
     if not container.streams.video:
         raise YolokitError("holds no video", "Check that it plays", file=source)
     stream = container.streams.video[0]
-    stream.codec_context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
-    stream.thread_type = "SLICE" if live else "AUTO"  # frame threads each hold a frame back
+    decoder = stream.codec_context
+    decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+    decoder.thread_type = "SLICE" if live else "AUTO"  # frame threads each hold a frame back
     interval = 1 / float(stream.average_rate or _FALLBACK_RATE)
     converter, start = VideoReformatter(), None
     for number, frame in enumerate(_decoded(container, stream, source, live)):

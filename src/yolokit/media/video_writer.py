@@ -50,12 +50,13 @@ class VideoWriter:
 
     def _add_stream(self, image: YuvImage) -> Any:
         stream: Any = self._container.add_stream("libx264", options=_ENCODER)
-        stream.width, stream.height, stream.pix_fmt = *image.size, "yuv420p"
-        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = *image.size, "yuv420p"
+        stream.time_base = encoder.time_base = Fraction(1, _TICKS_A_SECOND)
         for name, value in image.tags.items():
-            setattr(stream.codec_context, name, value)
-        stream.codec_context.max_b_frames = 0  # so packets come in the order shown
-        stream.thread_type = "FRAME"
+            setattr(encoder, name, value)
+        encoder.max_b_frames = 0  # so packets come in the order shown
+        encoder.thread_type = "FRAME"
         return stream
 
     def _store(self, packets: list[Any]) -> None:

@@ -57,8 +57,8 @@ class Convolution(nn.Module):
     def _convolve(self, x: Tensor, kernel: Tensor, bias: Tensor | None) -> Tensor:
         conv = self.conv
         # GPUs have their own Winograd, and a fixed kernel is not worth transforming at each call.
-        is_slow = kernel.requires_grad and x.is_cpu and not torch.is_autocast_enabled("cpu")
-        if is_slow and (plan := plan_winograd(conv, Size(x.shape[3], x.shape[2]))):
+        may_transform = kernel.requires_grad and x.is_cpu and not torch.is_autocast_enabled("cpu")
+        if may_transform and (plan := plan_winograd(conv, Size(x.shape[3], x.shape[2]))):
             return winograd.convolve(plan, x, kernel, bias)
         return F.conv2d(x, kernel, bias, conv.stride_yx, conv.padding, conv.dilation, conv.groups)
 

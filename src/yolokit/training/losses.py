@@ -142,7 +142,7 @@ def _objectness_entropy(
 ) -> Tensor:
     """Against `wanted` at the positives' `index`, and zero at all else that is not `ignored`."""
     objectness, counted = logits[..., OBJECTNESS].float(), ~ignored
-    counted[index] = True
+    counted[index] = counted.new_ones(())
     # Cross entropy is softplus(x) - target * x.
     return (F.softplus(objectness) * counted).sum() - (wanted * objectness[index]).sum()
 
