@@ -143,7 +143,8 @@ def test_the_default_loss_leaves_alone_a_good_box_that_is_no_positive():
     predicted = cxcywh_to_xyxy(decode_boxes(logits, GRAPH.priors(SIZE)))
     overlap = iou(predicted[:, :, None], cxcywh_to_xyxy(targets[:, 2:]))
     is_good = (overlap * (targets[:, 0] == np.arange(2)[:, None, None]) > 0.6).any(axis=-1)
-    pairs, is_positive = assigners.assign_default(targets, GRAPH.slots(SIZE)), is_good & False
+    pairs = assigners.assign_default(targets, GRAPH.slots(SIZE))
+    is_positive = np.zeros_like(is_good)
     is_positive[pairs.images, pairs.candidates] = True
     assert (is_good & ~is_positive).any() and (is_good & is_positive).any()
     gradient = flatten_heads([output.grad for output in outputs], 3)[..., 4].numpy()

@@ -31,7 +31,7 @@ class TrainSettings:
         accumulate: Batches whose gradients are summed into one step.
         optimizer: muon is Muon for small kernels and AdamW for the other weights.
         lr: The highest learning rate. The default is 0.002, or 0.008 from random weights.
-        weight_decay: It applies to kernels only.
+        weight_decay: It applies to kernels only, and under muon not to the heads'.
         schedule: How the rate falls: linearly, not at all, or tenfold at 80% and at 90%.
         warm_up: The share of the run in which the rate rises.
         freeze: How many of the first cfg layers stay fixed. The default suits the model.
